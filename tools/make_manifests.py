@@ -1,0 +1,163 @@
+#!/usr/bin/env python3
+"""Writes manifests/ from the real packages that tools/bundles.json names.
+
+Every hash, size, soname and GPU target in a manifest is read from the package itself.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from elf_facts import is_elf, read_elf, version_key
+from mirror import Package, obtain
+
+Json = dict[str, Any]
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def unpack(archive: Path, tree: Path) -> None:
+    if archive.suffix == ".bz2" and shutil.which("lbzip2"):
+        subprocess.run(["tar", "-I", "lbzip2", "-xf", str(archive), "-C", str(tree)], check=True)
+    else:
+        subprocess.run(["bsdtar", "-xf", str(archive), "-C", str(tree)], check=True)
+    if archive.suffix == ".conda":
+        for inner in list(tree.glob("*.tar.zst")):
+            unpack(inner, tree)
+            inner.unlink()
+
+
+def belongs_to(path: Path, component: Json) -> bool:
+    """The rule of `Catalog::component_of`: one of the component's patterns, then perhaps a version."""
+    return "stubs" not in path.parts and any(
+        fnmatch.fnmatchcase(path.name, pattern + suffix)
+        for pattern in component["files"]
+        for suffix in ("", ".[0-9]*")
+    )
+
+
+def part_version(package: Package, paths: list[Path]) -> str:
+    """A library's file name carries its own version where the package holds many libraries."""
+    if package.name == "cudatoolkit":
+        found = [match[1] for path in paths if (match := re.search(r"\.so\.([\d.]+)$", path.name))]
+        return found[0] if found else package.version
+    return package.version
+
+
+def describe_part(package: Package, tree: Path, component: Json, paths: list[Path]) -> Json:
+    paths.sort(key=lambda path: (len(path.name.split(".")[0]), path.name))
+    facts = [read_elf(path) for path in paths if is_elf(path)]
+    lists = {
+        "sonames": [fact.soname for fact in facts if fact.soname],
+        "sass": sorted({target for fact in facts for target in fact.sass}, key=version_key),
+        "ptx": sorted({target for fact in facts for target in fact.ptx}, key=version_key),
+    }
+    part: Json = {
+        "component": component["name"],
+        "version": part_version(package, paths),
+        "size": sum(path.stat().st_size for path in paths),
+    }
+    if glibcs := [fact.glibc for fact in facts if fact.glibc]:
+        part["glibc"] = max(glibcs, key=version_key)
+    part |= {key: values for key, values in lists.items() if values}
+    part["place"] = {str(path.relative_to(tree)): component.get("folder", "lib") for path in paths}
+    return part
+
+
+def describe_licence(package: Package, tree: Path, files: list[Path]) -> Json:
+    texts = [
+        path
+        for path in files
+        if re.search(r"licen[sc]e|eula|_sla_", path.name, re.IGNORECASE) and path.suffix != ".pdf"
+    ]
+    if not texts:
+        sys.exit(f"error: {package.name} {package.version} holds no licence text")
+    text = max(texts, key=lambda path: (path.stat().st_size, str(path)))
+    return {
+        "component": "licence",
+        "version": package.version,
+        "size": text.stat().st_size,
+        "place": {str(text.relative_to(tree)): f"licenses/{package.name}"},
+    }
+
+
+def describe_archive(package: Package, archive: Path, components: list[Json]) -> Json:
+    with tempfile.TemporaryDirectory(dir=archive.parent.parent) as scratch:
+        tree = Path(scratch)
+        unpack(archive, tree)
+        files = sorted(p for p in tree.rglob("*") if p.is_file() and not p.is_symlink())
+        parts = [
+            describe_part(package, tree, component, paths)
+            for component in components
+            if (paths := [path for path in files if belongs_to(path, component)])
+        ]
+        if not parts:
+            sys.exit(f"error: {archive.name} holds no file of its family")
+        result: Json = {
+            "source": package.source,
+            "name": package.name,
+            "version": package.version,
+            "file": archive.name,
+            "sha256": sha256(archive),
+            "size": archive.stat().st_size,
+        }
+        if package.source == "conda-forge":
+            result["subdir"] = json.loads((tree / "info/index.json").read_text())["subdir"]
+        return result | {"parts": [*parts, describe_licence(package, tree, files)]}
+
+
+def render(manifest: Json) -> str:
+    """Indented JSON with each list of strings on one line."""
+    text = json.dumps(manifest, indent=2)
+    return re.sub(r'\[\s+("[^]{]*")\s+\]', lambda m: f"[{' '.join(m[1].split())}]", text) + "\n"
+
+
+def manifest_name(bundle: Json) -> str:
+    own_cuda = bundle["version"].startswith(bundle["cuda"] + ".")
+    suffix = "" if own_cuda else f"-cuda{bundle['cuda']}"
+    return f"{bundle['family']}-{bundle['version']}{suffix}.json"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Write manifests from the real packages.")
+    parser.add_argument("mirror", type=Path, help="folder that keeps the downloaded packages")
+    parser.add_argument("only", nargs="?", default="*", help="pattern of manifest names")
+    parser.add_argument("--bundles", type=Path, default=REPOSITORY / "tools/bundles.json")
+    parser.add_argument("--to", type=Path, default=REPOSITORY / "manifests")
+    arguments = parser.parse_args()
+    components = json.loads((REPOSITORY / "compat/libraries.json").read_text())["components"]
+    arguments.to.mkdir(parents=True, exist_ok=True)
+    for bundle in json.loads(arguments.bundles.read_text()):
+        name = manifest_name(bundle)
+        if not fnmatch.fnmatchcase(name, arguments.only):
+            continue
+        own = [component for component in components if component["family"] == bundle["family"]]
+        manifest: Json = {"schema": 1, "kind": "bundle", "arch": "x86_64"}
+        manifest |= {key: bundle[key] for key in ("family", "version", "cuda")}
+        manifest["archives"] = [
+            describe_archive(package, obtain(package, arguments.mirror), own)
+            for package in map(Package.parse, bundle["packages"])
+        ]
+        (arguments.to / name).write_text(render(manifest))
+        print(f"wrote {name}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
