@@ -123,6 +123,17 @@ def describe_archive(package: Package, archive: Path, components: list[Json]) ->
         return result | {"parts": [*parts, describe_licence(package, tree, files)]}
 
 
+def describe_bundle(bundle: Json, archives: dict[Package, Path]) -> Json:
+    components = json.loads((REPOSITORY / "compat/libraries.json").read_text())["components"]
+    own = [component for component in components if component["family"] == bundle["family"]]
+    manifest: Json = {"schema": 1, "kind": "bundle", "arch": "x86_64"}
+    manifest |= {key: bundle[key] for key in ("family", "version", "cuda")}
+    manifest["archives"] = [
+        describe_archive(package, file, own) for package, file in archives.items()
+    ]
+    return manifest
+
+
 def render(manifest: Json) -> str:
     """Indented JSON with each list of strings on one line."""
     text = json.dumps(manifest, indent=2)
@@ -142,20 +153,14 @@ def main() -> None:
     parser.add_argument("--bundles", type=Path, default=REPOSITORY / "tools/bundles.json")
     parser.add_argument("--to", type=Path, default=REPOSITORY / "manifests")
     arguments = parser.parse_args()
-    components = json.loads((REPOSITORY / "compat/libraries.json").read_text())["components"]
     arguments.to.mkdir(parents=True, exist_ok=True)
     for bundle in json.loads(arguments.bundles.read_text()):
         name = manifest_name(bundle)
         if not fnmatch.fnmatchcase(name, arguments.only):
             continue
-        own = [component for component in components if component["family"] == bundle["family"]]
-        manifest: Json = {"schema": 1, "kind": "bundle", "arch": "x86_64"}
-        manifest |= {key: bundle[key] for key in ("family", "version", "cuda")}
-        manifest["archives"] = [
-            describe_archive(package, obtain(package, arguments.mirror), own)
-            for package in map(Package.parse, bundle["packages"])
-        ]
-        (arguments.to / name).write_text(render(manifest))
+        packages = map(Package.parse, bundle["packages"])
+        archives = {package: obtain(package, arguments.mirror) for package in packages}
+        (arguments.to / name).write_text(render(describe_bundle(bundle, archives)))
         print(f"wrote {name}", file=sys.stderr)
 
 

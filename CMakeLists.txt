@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.21)
+project(gpuenv VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPUENV_TESTS "Build the unit tests" OFF)
+option(GPUENV_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# Aggregates are built with their first fields only, on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-missing-field-initializers
+                    $<$<BOOL:${GPUENV_WERROR}>:-Werror>)
+
+find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+
+add_subdirectory(src)
+if(GPUENV_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

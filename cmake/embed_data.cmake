@@ -1,0 +1,10 @@
+# Writes OUTPUT: a source file that holds the JSON files of compat/ and manifests/ under ROOT.
+file(GLOB files RELATIVE "${ROOT}" "${ROOT}/compat/*.json" "${ROOT}/manifests/*.json")
+set(source "#include \"model/catalog.hpp\"\n\nusing namespace std::string_view_literals;\n\n")
+string(APPEND source "std::vector<gpuenv::DataFile> gpuenv::builtin_data() {\n  return {\n")
+foreach(name IN LISTS files)
+  file(READ "${ROOT}/${name}" text)
+  string(REGEX REPLACE "\n *" "" text "${text}")
+  string(APPEND source "      {\"${name}\", R\"json(${text})json\"sv},\n")
+endforeach()
+file(WRITE "${OUTPUT}" "${source}  };\n}\n")

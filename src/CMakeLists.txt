@@ -1,0 +1,41 @@
+# One library for each folder. A module may use only those that it names, which all stand above it.
+function(gpuenv_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;OUTSIDE")
+  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+  add_library(gpuenv_${name} STATIC ${sources})
+  list(TRANSFORM arg_USES PREPEND gpuenv_)
+  target_include_directories(gpuenv_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(gpuenv_${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_OUTSIDE})
+  target_compile_definitions(gpuenv_${name} PRIVATE GPUENV_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+gpuenv_module(base)
+gpuenv_module(model USES base OUTSIDE nlohmann_json::nlohmann_json)
+gpuenv_module(resolve USES model)
+gpuenv_module(shell USES base)
+gpuenv_module(sys USES base OUTSIDE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
+gpuenv_module(loader USES sys OUTSIDE PkgConfig::libelf)
+gpuenv_module(probe USES model loader)
+gpuenv_module(fetch USES model sys OUTSIDE CURL::libcurl PkgConfig::yaml)
+gpuenv_module(archive USES model sys OUTSIDE LibArchive::LibArchive)
+gpuenv_module(store USES archive fetch loader)
+gpuenv_module(prefix USES store shell)
+gpuenv_module(selftest USES model sys)
+
+file(GLOB data CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/compat/*.json"
+     "${PROJECT_SOURCE_DIR}/manifests/*.json")
+add_custom_command(
+  OUTPUT builtin_data.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=builtin_data.cpp
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake"
+  DEPENDS ${data} "${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake"
+  COMMENT "Embedding compat/ and manifests/"
+  VERBATIM)
+set_source_files_properties(builtin_data.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+target_sources(gpuenv_model PRIVATE builtin_data.cpp)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(gpuenv ${cli_sources})
+target_link_libraries(gpuenv PRIVATE gpuenv_resolve gpuenv_probe gpuenv_prefix gpuenv_selftest CLI11::CLI11)
+target_compile_definitions(gpuenv PRIVATE GPUENV_VERSION="${PROJECT_VERSION}")
+install(TARGETS gpuenv)

@@ -1,0 +1,219 @@
+#include <fmt/core.h>
+
+#include "cli/inputs.hpp"
+#include "cli/progress.hpp"
+#include "cli/reports.hpp"
+#include "fetch/url.hpp"
+#include "prefix/activation.hpp"
+#include "probe/probe.hpp"
+#include "sys/interrupt.hpp"
+
+namespace gpuenv {
+namespace {
+
+Lock stored_lock(const Arguments& arguments, const Prefix& prefix, const Output& output) {
+  if (!arguments.driver.empty() || !arguments.gpus.empty() || !arguments.hosts.empty() ||
+      arguments.reuse_system) {
+    throw bad_input(
+        "usage",
+        "--driver, --gpu, --host and --reuse-system shape a plan, and a lock is already planned",
+        {"give them to gpuenv plan, or add a requirement to this command"});
+  }
+  std::string path = arguments.lock;
+  if (path.empty() && is_file("gpuenv.lock")) path = "./gpuenv.lock";
+  if (path.empty() && prefix.current()) path = prefix.folder() / "gpu/gpuenv.lock";
+  if (path.empty()) {
+    throw bad_input(
+        "no_lock",
+        "there is nothing to apply: no requirement, and no gpuenv.lock here or in the prefix",
+        {"name a requirement: gpuenv apply tensorflow==2.4 --prefix DIR"});
+  }
+  Lock lock = read_lock(read_input(path, "the lock"), path);
+  output.progress("using " + path);
+  return lock;
+}
+
+// A lock may be for another machine, as when a login node installs for the compute nodes.
+void compare_with_machine(Plan& plan, const Machine& machine) {
+  const Lock& lock = plan.lock;
+  if (lock.arch != machine.arch) {
+    plan.warnings.push_back({"other_machine", fmt::format("the lock is for {}; this machine is {}",
+                                                          lock.arch, machine.arch)});
+  }
+  if (machine.driver.version.known() && machine.driver.version < lock.min_driver) {
+    plan.warnings.push_back(
+        {"driver_too_old", fmt::format("the lock needs driver {} or newer; this machine has {}",
+                                       lock.min_driver.text(), machine.driver.version.text())});
+  }
+}
+
+Plan chosen_plan(const Invocation& invocation, const Catalog& catalog, const Prefix& prefix,
+                 const Output& output) {
+  const Arguments& arguments = invocation.arguments;
+  if (!arguments.words.empty()) {
+    Plan plan = make_plan(invocation, catalog, load_site(invocation, catalog));
+    if (!arguments.lock.empty())
+      plan.warnings.push_back({"lock_ignored", "--lock is ignored, since a requirement was given"});
+    return plan;
+  }
+  Plan plan{stored_lock(arguments, prefix, output)};
+  compare_with_machine(plan, probe(invocation.environment, catalog, {}));
+  return plan;
+}
+
+void report_dry_run(const Output& output, const Lock& lock, const Strings& differences,
+                    const std::vector<Transfer>& transfers, JsonOut json) {
+  JsonOut actions = JsonOut::array();
+  JsonOut sources = JsonOut::array();
+  Strings seen;
+  const auto act = [&](const std::string& action, const std::string& subject,
+                       const std::string& detail) {
+    actions.push(JsonOut::object({{"action", action}, {"subject", subject}}));
+    output.line(fmt::format("would {} {}{}", action, subject, detail));
+  };
+  for (const Transfer& transfer : transfers) {
+    const std::string& source = transfer.archive->source;
+    const std::string address = redact(transfer.location.address);
+    if (!has(seen, source)) {
+      seen.push_back(source);
+      sources.push(JsonOut::object(
+          {{"source", source}, {"location", address}, {"rule", transfer.location.rule}}));
+      output.line(fmt::format("{} is at {} (from: {})", source, address, transfer.location.rule));
+    }
+  }
+  for (const Transfer& transfer : transfers) {
+    act("fetch", transfer.archive->file,
+        fmt::format(" ({})", format_bytes(transfer.archive->size)));
+  }
+  if (differences.empty()) {
+    output.line("would change nothing: the prefix matches the lock");
+  } else {
+    for (const SystemFile& file : lock.system) act("link", file.file, "");
+    act("create", "a new generation", ": " + differences.front());
+  }
+  output.object(json.set("dry_run", true).set("actions", actions).set("sources", sources));
+}
+
+std::string activation_file(const Environment& environment) {
+  const std::string shell = value_of(environment, "SHELL");
+  if (shell.ends_with("fish")) return "activate.fish";
+  return shell.ends_with("csh") ? "activate.csh" : "activate";
+}
+
+void report_result(const Output& output, const Invocation& invocation, const Lock& lock,
+                   const Generation& generation, bool changed, const Report& report) {
+  const std::string prefix = generation.prefix;
+  output.line(fmt::format("{} {} (generation {}).", prefix, changed ? "is ready" : "is up to date",
+                          generation.number));
+  if (report.checks.empty()) {
+    output.line("The self-test was not run.");
+  } else {
+    output.line(fmt::format("Self-test: {} checks passed.", report.count(Status::passed)));
+  }
+  for (const Check& check : report.checks) {
+    if (check.status == Status::not_run)
+      output.line(fmt::format("Not run: {} {}: {}.", check.stage, check.name, check.detail));
+  }
+  if (holds(lock, licence_component)) {
+    output.line(
+        fmt::format("The libraries are under their vendor's licence: {}/gpu/licenses", prefix));
+  }
+  output.line();
+  std::vector<Strings> next{
+      {"Activate", "source " + shell_word(prefix + "/" + activation_file(invocation.environment))}};
+  for (const LockedFramework& framework : lock.frameworks) {
+    next.push_back(
+        {"Install",
+         framework.install + (framework.python.empty() ? "" : "  # Python " + framework.python)});
+  }
+  output.table(next, false);
+}
+
+Exit run(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  if (arguments.require_gpu && arguments.no_selftest) {
+    throw bad_input("usage", "--require-gpu and --no-selftest contradict each other",
+                    {"drop one of them"});
+  }
+  catch_interrupts();
+  const Output output(invocation);
+  const Prefix prefix = chosen_prefix(invocation);
+  const Catalog catalog = load_catalog(arguments);
+  const Plan plan = chosen_plan(invocation, catalog, prefix, output);
+  const Lock& lock = plan.lock;
+  output.progress(headline(lock, catalog));
+  for (const Remark& warning : plan.warnings) output.warning(warning.message);
+
+  prefix.check_names();
+  const Strings differences = prefix.differences(lock);
+  const bool changed = !differences.empty();
+  if (changed) prefix.check_writable();
+  const Store store(invocation.environment);
+  const FetchSettings settings{invocation.environment, arguments.mirror, arguments.offline};
+  const auto transfers = changed ? transfers_for(lock, store, settings) : std::vector<Transfer>();
+  JsonOut json = Output::report()
+                     .set("prefix", prefix.folder().string())
+                     .set("changed", changed)
+                     .set("warnings", to_json(plan.warnings));
+  if (arguments.dry_run) {
+    report_dry_run(output, lock, differences, transfers, json);
+    return Exit::ok;
+  }
+
+  Report report;
+  const auto prove = [&](const fs::path& folder) {
+    if (arguments.no_selftest) return;
+    const Edits edits = activation_edits(lock, prefix.folder(), folder);
+    report = selftest(folder, lock, activate(invocation.environment, edits), catalog);
+    if (report.count(Status::failed) > 0)
+      throw selftest_failure(report).with_hint("the prefix was left as it was");
+    if (arguments.require_gpu && report.count(Status::not_run) > 0) {
+      throw Error(
+          Exit::no_gpu, "no_gpu",
+          "--require-gpu was given, but the GPU checks did not run: " + report.checks.back().detail,
+          {"the prefix was left as it was; drop --require-gpu to install without that proof"});
+    }
+  };
+  if (changed) {
+    if (prefix.current()) output.progress("making a new generation: " + differences.front());
+    check_space(transfers, lock, store, prefix.folder());
+    ProgressDisplay display(output);
+    fill(store, transfers, settings, [&](const Progress& progress) { display.show(progress); });
+  } else {
+    prove(prefix.require_current().folder);
+  }
+  const Generation generation =
+      changed ? prefix.install(lock, store, prove) : prefix.require_current();
+
+  json.set("generation", generation.number)
+      .set("downloaded",
+           JsonOut::array(transfers, [](const Transfer& t) { return t.archive->file; }))
+      .set("selftest", arguments.no_selftest ? JsonOut() : to_json(report));
+  output.object(json);
+  report_result(output, invocation, lock, generation, changed, report);
+  return Exit::ok;
+}
+
+}  // namespace
+
+Command apply_command() {
+  return {
+      "apply",
+      "Make a prefix match a requirement or a lock; also repairs one",
+      {request_options(),
+       prefix_options(),
+       {{"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
+         &Arguments::lock},
+        {"--mirror", "URL", "Take all archives from this URL or folder", &Arguments::mirror},
+        {"--offline", "", "Use only the store and local folders", &Arguments::offline},
+        {"--dry-run", "", "Show the actions and the sources; contact nothing", &Arguments::dry_run},
+        {"--no-selftest", "", "Switch to the new generation without proving it",
+         &Arguments::no_selftest},
+        {"--require-gpu", "", "Fail with exit code 4 unless the GPU checks run",
+         &Arguments::require_gpu}},
+       machine_options(),
+       report_options()},
+      run};
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,28 @@
+#pragma once
+
+// The options that several commands share, and the values that they stand for.
+
+#include "cli/command.hpp"
+#include "prefix/prefix.hpp"
+#include "resolve/plan.hpp"
+
+namespace gpuenv {
+
+Options report_options();
+Options machine_options();
+Options request_options();
+Options prefix_options();
+
+// A file that the user named; one that cannot be read is bad input.
+std::string read_input(const std::string& path, const std::string& what);
+
+// The built-in data, overlaid with each --data folder.
+Catalog load_catalog(const Arguments& arguments);
+// The machines of --host, --driver and --gpu, else this one.
+Site load_site(const Invocation& invocation, const Catalog& catalog);
+// Throws with exit code 3 if there is no plan.
+Plan make_plan(const Invocation& invocation, const Catalog& catalog, const Site& site);
+// --prefix, else the active prefix.
+Prefix chosen_prefix(const Invocation& invocation);
+
+}  // namespace gpuenv

@@ -1,0 +1,47 @@
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "selftest/selftest.hpp"
+#include "sys/interrupt.hpp"
+#include "sys/process.hpp"
+
+namespace gpuenv {
+namespace {
+
+Exit dispatch(const Strings& words, Invocation& invocation) {
+  const std::vector<Command> commands{probe_command(), list_command(), plan_command(),
+                                      apply_command(), run_command(),  selftest_command()};
+  try {
+    const Command* command = parse_command_line(words, commands, invocation.arguments);
+    if (command == nullptr) return words.empty() ? Exit::bad_input : Exit::ok;
+    return command->run(invocation);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw os_failure(error.code().value(), "use " + error.path1().string());
+  } catch (const std::exception& error) {
+    throw failure("internal", error.what(), {"this is a fault in gpuenv; please report it"});
+  }
+}
+
+}  // namespace
+}  // namespace gpuenv
+
+int main(int argc, char** argv) {
+  using namespace gpuenv;
+  const Strings words(argv + 1, argv + argc);
+  if (!words.empty() && words.front() == child_argument) {
+    ::_exit(selftest_child({words.begin() + 1, words.end()}));  // Vendors' exit handlers can hang.
+  }
+  Invocation invocation{.environment = current_environment()};
+  try {
+    return static_cast<int>(dispatch(words, invocation));
+  } catch (const Error& error) {
+    Output(invocation).error(error);
+    die_if_interrupted();
+    return static_cast<int>(error.exit());
+  }
+}

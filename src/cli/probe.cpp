@@ -1,0 +1,67 @@
+#include "probe/probe.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/inputs.hpp"
+#include "cli/output.hpp"
+
+namespace gpuenv {
+namespace {
+
+std::string or_else(const Version& version, const std::string& fallback) {
+  return version.known() ? version.text() : fallback;
+}
+
+std::vector<Strings> summary(const Machine& machine) {
+  const Driver& driver = machine.driver;
+  std::vector<Strings> rows{
+      {"System",
+       fmt::format(
+           "{}, glibc {}{}{}", machine.arch, machine.glibc.text(), machine.wsl ? ", WSL2" : "",
+           machine.container.empty() ? "" : ", in a container (" + machine.container + ")")},
+      {"Driver", or_else(driver.version, "none found")},
+      {"Kernel module", or_else(driver.kernel, "none found")},
+      {"libcuda", driver.libcuda_path.empty() ? "none found" : driver.libcuda_path}};
+  if (driver.cuda.known()) {
+    rows.push_back({"Supports", fmt::format("CUDA up to {} (the driver's ceiling, not a toolkit)",
+                                            driver.cuda.text())});
+  }
+  for (const Gpu& gpu : machine.gpus) {
+    rows.push_back({"GPU", describe(gpu) +
+                               (gpu.memory > 0 ? fmt::format(", {} MiB", gpu.memory >> 20U) : "")});
+  }
+  if (machine.gpus.empty()) rows.push_back({"GPU", "none found"});
+  for (const Toolkit& toolkit : machine.toolkits) {
+    rows.push_back({"Toolkit", fmt::format("CUDA {} in {}", toolkit.version.text(), toolkit.root)});
+  }
+  return rows;
+}
+
+Exit run(const Invocation& invocation) {
+  const Output output(invocation);
+  const Machine machine =
+      probe(invocation.environment, load_catalog(invocation.arguments), {.thorough = true});
+  output.object(to_json(machine));
+  output.heading(machine.name);
+  output.table(summary(machine), false);
+  if (!machine.libraries.empty()) {
+    std::vector<Strings> rows{{"Library", "Version", "File"}};
+    for (const FoundFile& file : machine.libraries) {
+      rows.push_back({file.soname.empty() ? file.component : file.soname,
+                      or_else(file.version, "-"), file.path});
+    }
+    output.line();
+    output.table(rows, true);
+  }
+  for (const std::string& problem : machine.problems) output.warning(problem);
+  return Exit::ok;
+}
+
+}  // namespace
+
+Command probe_command() {
+  return {
+      "probe", "Describe this machine; with --json, as a file for --host", {report_options()}, run};
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,78 @@
+#include "cli/progress.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "fetch/url.hpp"
+
+namespace gpuenv {
+namespace {
+
+size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string verb(const Progress& progress) {
+  if (progress.phase == Progress::Phase::unpacking) return "unpacking";
+  return is_remote(progress.transfer->location.address) ? "fetching" : "checking";
+}
+
+std::string bar_line(const Progress& progress, double seconds) {
+  constexpr std::uint64_t width = 14;
+  const Archive& archive = *progress.transfer->archive;
+  const std::uint64_t total = std::max<std::uint64_t>(archive.size, 1);
+  const std::uint64_t done = std::min(progress.bytes, total);
+  std::string pace;
+  if (done > 0 && seconds > 0.05) {
+    const double rate = static_cast<double>(done) / seconds;
+    const auto left = static_cast<std::uint64_t>(static_cast<double>(total - done) / rate);
+    pace = fmt::format("{:>7}/s {:>2}:{:02} left", format_bytes(static_cast<std::uint64_t>(rate)),
+                       left / 60, left % 60);
+  }
+  return fmt::format("{:<9} {:<24.24} [{:<{}}] {:>3}% {}", verb(progress), printable(archive.name),
+                     std::string(done * width / total, '#'), width, done * 100 / total, pace);
+}
+
+}  // namespace
+
+void ProgressDisplay::erase_bars() {
+  if (lines_drawn_ > 0) write_raw_error(fmt::format("\r\x1b[{}A\x1b[J", lines_drawn_));
+  lines_drawn_ = 0;
+}
+
+void ProgressDisplay::draw_bars(Clock::time_point now) {
+  std::string text;
+  for (const auto& [transfer, bar] : bars_) {
+    const std::chrono::duration<double> elapsed = now - bar.phase_started;
+    text += bar_line(bar.progress, elapsed.count()).substr(0, terminal_width() - 1) + "\n";
+  }
+  erase_bars();
+  write_raw_error(text);
+  lines_drawn_ = bars_.size();
+  last_drawn_ = now;
+}
+
+void ProgressDisplay::show(const Progress& progress) {
+  if (output_.quiet()) return;
+  const std::lock_guard lock(mutex_);
+  const auto now = Clock::now();
+  const Archive& archive = *progress.transfer->archive;
+  const auto [place, fresh] = bars_.try_emplace(progress.transfer, Bar{progress, now, now});
+  Bar& bar = place->second;
+  if (bar.progress.phase != progress.phase) bar.phase_started = now;
+  bar.progress = progress;
+  if (progress.phase == Progress::Phase::done) {
+    const std::chrono::duration<double> elapsed = now - bar.started;
+    bars_.erase(place);
+    erase_bars();
+    output_.progress(fmt::format("stored {} in {:.1f} s", archive.file, elapsed.count()));
+  } else if (fresh && !output_.live()) {
+    output_.progress(
+        fmt::format("{} {} ({})", verb(progress), archive.file, format_bytes(archive.size)));
+  }
+  if (output_.live() && now - last_drawn_ > std::chrono::milliseconds(100)) draw_bars(now);
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,129 @@
+#include "cli/reports.hpp"
+
+#include <fmt/core.h>
+
+namespace gpuenv {
+namespace {
+
+JsonOut step_json(const Step& step) {
+  return JsonOut::object({{"name", step.component},
+                          {"needed", step.needed},
+                          {"system", JsonOut::text_or_null(step.system)},
+                          {"action", step.action},
+                          {"version", step.version},
+                          {"from", JsonOut::text_or_null(step.origin)}});
+}
+
+std::string action_text(const Step& step) {
+  if (step.action == "install") return "install " + step.version.text();
+  return step.action == "link" ? "link to " + step.origin : "leave out";
+}
+
+std::string driver_text(const Lock& lock, const Site& site) {
+  const bool checked =
+      std::ranges::all_of(site.nodes, [](const Node& node) { return node.driver.version.known(); });
+  return fmt::format(
+      "{} or newer{}", lock.min_driver.text(),
+      checked ? "" : " on the machine that runs it (not checked: no driver is known)");
+}
+
+}  // namespace
+
+std::string describe(const Node& node) {
+  Strings facts{node.driver.version.known() ? "driver " + node.driver.version.text()
+                                            : "no driver known"};
+  for (const Gpu& gpu : node.gpus) facts.push_back(describe(gpu));
+  if (node.gpus.empty()) facts.emplace_back("no GPU known");
+  if (node.glibc.known()) facts.push_back("glibc " + node.glibc.text());
+  return join(facts, ", ");
+}
+
+std::string headline(const Lock& lock, const Catalog& catalog) {
+  Strings frameworks;
+  for (const LockedFramework& framework : lock.frameworks) {
+    frameworks.push_back(fmt::format("{} {}", framework.name, framework.version.text()));
+  }
+  Strings stack;
+  for (const auto& [family, version] : lock.versions) {
+    if (family != "ptxas")
+      stack.push_back(fmt::format("{} {}", catalog.title(family), version.text()));
+  }
+  return (frameworks.empty() ? "" : enumerate(frameworks) + " on ") + enumerate(stack);
+}
+
+std::uint64_t download_size(const Lock& lock) {
+  std::uint64_t size = 0;
+  for (const Archive& archive : lock.archives) size += archive.size;
+  return size;
+}
+
+std::uint64_t disk_size(const Lock& lock) {
+  std::uint64_t size = 0;
+  for (const Archive& archive : lock.archives) size += unpacked_size(archive);
+  return size;
+}
+
+JsonOut to_json(const std::vector<Remark>& warnings) {
+  return JsonOut::array(warnings, [](const Remark& warning) {
+    return JsonOut::object({{"code", warning.code}, {"message", warning.message}});
+  });
+}
+
+JsonOut to_json(const Plan& plan) {
+  return to_json(plan.lock)
+      .set("kind", "plan")
+      .set("libraries", JsonOut::array(plan.steps, step_json))
+      .set("download_size", download_size(plan.lock))
+      .set("disk_size", disk_size(plan.lock))
+      .set("warnings", to_json(plan.warnings));
+}
+
+void print_plan(const Output& output, const Plan& plan, const Site& site, const Catalog& catalog) {
+  const Lock& lock = plan.lock;
+  output.heading(headline(lock, catalog));
+  for (const Node& node : site.nodes)
+    output.line(fmt::format("for {}: {}", node.label, describe(node)));
+  output.line();
+
+  std::vector<Strings> rows{{"Library", "Needed", "System has", "Plan"}};
+  for (const Step& step : plan.steps) {
+    rows.push_back(
+        {step.title, step.needed, step.system.empty() ? "-" : step.system, action_text(step)});
+  }
+  output.table(rows, true);
+  output.line();
+
+  rows = {{"Download", lock.archives.empty() ? "nothing" : format_bytes(download_size(lock))}};
+  for (const Archive& archive : lock.archives) {
+    rows.push_back({"", fmt::format("{:>7}  {} ({})", format_bytes(archive.size), archive.file,
+                                    archive.source)});
+  }
+  rows.push_back({"Disk", format_bytes(disk_size(lock))});
+  rows.push_back({"Driver", driver_text(lock, site)});
+  for (const LockedFramework& framework : lock.frameworks) {
+    if (!framework.python.empty()) rows.push_back({"Python", framework.python});
+    rows.push_back({"Install", framework.install});
+  }
+  output.table(rows, false);
+}
+
+JsonOut to_json(const Report& report) {
+  return Output::report()
+      .set("result", report.result())
+      .set("checks", JsonOut::array(report.checks, [](const Check& check) {
+             return JsonOut::object({{"name", check.name},
+                                     {"stage", check.stage},
+                                     {"status", to_text(check.status)},
+                                     {"detail", check.detail}});
+           }));
+}
+
+Error selftest_failure(const Report& report) {
+  const auto first = std::ranges::find(report.checks, Status::failed, &Check::status);
+  const size_t others = report.count(Status::failed) - 1;
+  return failure("selftest_failed",
+                 fmt::format("the self-test failed: {}: {}{}", first->name, first->detail,
+                             others > 0 ? fmt::format(" (and {} more)", others) : ""));
+}
+
+}  // namespace gpuenv

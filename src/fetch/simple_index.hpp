@@ -1,0 +1,19 @@
+#pragma once
+
+// Python's simple repository API: PEP 503 (HTML) and PEP 691 (JSON).
+
+#include <optional>
+#include <string>
+
+#include "fetch/location.hpp"
+#include "model/manifest.hpp"
+
+namespace gpuenv {
+
+// The link to `file` on a project's page, as the page spells it.
+std::optional<std::string> find_link(std::string_view page, bool json, const std::string& file);
+
+// Asks the index where a wheel is. Throws "not_found" if it does not list it.
+std::string find_wheel(const Archive& wheel, const Location& index, const Environment& environment);
+
+}  // namespace gpuenv

@@ -1,0 +1,109 @@
+#include "fetch/url.hpp"
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include <cctype>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace gpuenv {
+namespace {
+
+using CurlText = std::unique_ptr<char, void (*)(void*)>;
+
+class Url {
+ public:
+  explicit Url(const std::string& text) { set(CURLUPART_URL, text); }
+
+  // Setting a relative URL resolves it against the present one.
+  void set(CURLUPart part, const std::string& text) {
+    if (curl_url_set(handle_.get(), part, text.c_str(), 0) != CURLUE_OK) {
+      throw failure("bad_url", fmt::format("'{}' is not a valid URL", redact(text)));
+    }
+  }
+
+  void clear(CURLUPart part) { curl_url_set(handle_.get(), part, nullptr, 0); }
+
+  [[nodiscard]] std::string get(CURLUPart part, unsigned flags = 0) const {
+    char* text = nullptr;
+    curl_url_get(handle_.get(), part, &text, flags);
+    const CurlText owner(text, curl_free);
+    return text == nullptr ? "" : text;
+  }
+
+  [[nodiscard]] Strings origin() const {
+    return {get(CURLUPART_SCHEME), lower(get(CURLUPART_HOST)),
+            get(CURLUPART_PORT, CURLU_DEFAULT_PORT)};
+  }
+
+ private:
+  std::unique_ptr<CURLU, void (*)(CURLU*)> handle_{curl_url(), curl_url_cleanup};
+};
+
+}  // namespace
+
+bool is_remote(std::string_view address) {
+  const std::string start = lower(address.substr(0, 8));
+  return start.starts_with("http://") || start.starts_with("https://");
+}
+
+fs::path local_path(const std::string& address) {
+  if (address.starts_with("file://")) {
+    return percent_decode(address.substr(std::min(address.find('/', 7), address.size())));
+  }
+  if (contains(address, "://")) {
+    throw bad_input("bad_url", fmt::format("cannot download from {}", redact(address)),
+                    {"use an http or https URL, or a folder"});
+  }
+  return address;
+}
+
+std::string redact(std::string_view address) {
+  const size_t scheme_end = address.find("://");
+  if (scheme_end == std::string_view::npos) return std::string(address);
+  std::string rest(address.substr(scheme_end + 3));
+  // An unescaped password may hold any character, so all up to the last @ goes.
+  if (const size_t at = rest.rfind('@'); at != std::string::npos) rest.erase(0, at + 1);
+  rest = rest.substr(0, rest.find_first_of("?#"));
+  if (const size_t token = rest.find("/t/"); token != std::string::npos) {
+    rest.replace(token + 3, rest.find('/', token + 3) - token - 3, "***");
+  }
+  return std::string(address.substr(0, scheme_end + 3)) + rest;
+}
+
+std::string append_element(const std::string& address, std::string_view element) {
+  const size_t query = std::min(address.find('?'), address.size());
+  std::string result = address.substr(0, query);
+  if (!result.ends_with('/')) result += '/';
+  for (const char c : element) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool plain = std::isalnum(byte) != 0 || has(std::string_view("-._~/"), c);
+    result += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return result + address.substr(query);
+}
+
+std::string follow_link(const std::string& page, const std::string& link) {
+  const Url base(page);
+  Url target(page);
+  target.set(CURLUPART_URL, link.substr(0, link.find('#')));
+  const bool own_credentials = contains(link, "@") && contains(link, "://");
+  for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD}) {
+    if (own_credentials) break;
+    target.clear(part);
+    if (target.origin() == base.origin() && !base.get(part).empty())
+      target.set(part, base.get(part));
+  }
+  return target.get(CURLUPART_URL);
+}
+
+std::string percent_decode(const std::string& text) {
+  int length = 0;
+  const CurlText decoded(curl_easy_unescape(nullptr, text.c_str(), 0, &length), curl_free);
+  return decoded ? std::string(decoded.get(), static_cast<size_t>(length)) : text;
+}
+
+}  // namespace gpuenv

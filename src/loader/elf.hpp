@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/text.hpp"
+#include "sys/files.hpp"
+
+namespace gpuenv {
+
+struct ElfFacts {
+  std::string arch;  // As uname spells it; empty for a CPU that gpuenv does not know.
+  std::string soname;
+  Strings needed;
+};
+
+// Reads a file as the dynamic loader does, by its program headers. Nothing if it is no sound ELF.
+std::optional<ElfFacts> read_elf(const fs::path& path);
+
+}  // namespace gpuenv

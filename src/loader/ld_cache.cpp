@@ -1,0 +1,61 @@
+#include "loader/ld_cache.hpp"
+
+#include <cstdint>
+#include <cstring>
+
+namespace gpuenv {
+namespace {
+
+constexpr std::string_view old_magic = "ld.so-1.7.0";
+constexpr std::string_view new_magic = "glibc-ld.so.cache1.1";
+constexpr std::uint32_t x86_64_flags = 0x0303;
+constexpr std::uint32_t aarch64_flags = 0x0a03;
+
+// Both formats' entries start with flags, then the offsets of the name and of the path.
+struct Table {
+  size_t count;
+  size_t first;
+  size_t stride;
+  size_t strings;  // Where offsets count from.
+};
+
+std::uint32_t word_at(std::string_view bytes, size_t offset) {
+  std::uint32_t word = 0;
+  if (offset + sizeof word <= bytes.size()) std::memcpy(&word, &bytes[offset], sizeof word);
+  return word;
+}
+
+std::string_view string_at(std::string_view bytes, size_t offset) {
+  if (offset >= bytes.size()) return {};
+  return bytes.substr(offset, bytes.find('\0', offset) - offset);
+}
+
+Table find_table(std::string_view bytes) {
+  Table old{};
+  if (bytes.starts_with(old_magic)) {
+    const size_t count = word_at(bytes, 12);
+    old = {count, 16, 12, 16 + count * 12};
+  }
+  const size_t start = (old.strings + 7) / 8 * 8;
+  if (start > bytes.size() || !bytes.substr(start).starts_with(new_magic)) return old;
+  return {word_at(bytes, start + new_magic.size()), start + 48, 24, start};
+}
+
+}  // namespace
+
+std::vector<CacheEntry> parse_ld_cache(std::string_view bytes) {
+  const Table table = find_table(bytes);
+  std::vector<CacheEntry> entries;
+  for (size_t i = 0, at = table.first; i < table.count && at + table.stride <= bytes.size();
+       ++i, at += table.stride) {
+    const std::uint32_t flags = word_at(bytes, at);
+    const CacheEntry entry{string_at(bytes, table.strings + word_at(bytes, at + 4)),
+                           string_at(bytes, table.strings + word_at(bytes, at + 8))};
+    if ((flags == x86_64_flags || flags == aarch64_flags) && !entry.path.empty()) {
+      entries.push_back(entry);
+    }
+  }
+  return entries;
+}
+
+}  // namespace gpuenv

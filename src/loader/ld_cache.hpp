@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuenv {
+
+struct CacheEntry {
+  std::string_view name;
+  std::string_view path;
+};
+
+// The 64-bit entries of an ld.so.cache, in its order, as views into `bytes`. A damaged cache gives
+// those that can be read.
+std::vector<CacheEntry> parse_ld_cache(std::string_view bytes);
+
+}  // namespace gpuenv

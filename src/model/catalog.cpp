@@ -1,0 +1,95 @@
+#include "model/catalog.hpp"
+
+#include <fnmatch.h>
+
+#include <cctype>
+
+namespace gpuenv {
+namespace {
+
+template <typename Item, typename Test>
+const Item* find_item(const std::vector<Item>& items, Test test) {
+  const auto found = std::ranges::find_if(items, test);
+  return found == items.end() ? nullptr : &*found;
+}
+
+// The lower-case runs of letters and digits, without the makers' brand words.
+Strings name_words(std::string_view name) {
+  std::string spaced = lower(name);
+  std::ranges::replace_if(
+      spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  Strings result = words(spaced);
+  std::erase_if(result, [](const std::string& word) {
+    return has(Strings{"nvidia", "geforce", "tesla", "grid"}, word);
+  });
+  return result;
+}
+
+// How many of the leading words spell the product. GTX and RTX may be left out before a number.
+size_t words_matched(const Strings& given, const Gpu& product) {
+  const std::string full = join(name_words(product.name), "");
+  const bool series =
+      (full.starts_with("rtx") || full.starts_with("gtx")) && !contains(full, "titan");
+  std::string spelled;
+  for (size_t i = 0; i < given.size(); ++i) {
+    spelled += given[i];
+    if (spelled == full || (series && spelled == full.substr(3))) return i + 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+const Need* need_of(const Build& build, std::string_view family) {
+  return find_item(build.needs, [&](const Need& need) { return need.family == family; });
+}
+
+const Framework* Catalog::framework(std::string_view name_or_alias) const {
+  return find_item(frameworks, [&](const Framework& framework) {
+    return framework.name == name_or_alias || has(framework.aliases, name_or_alias);
+  });
+}
+
+const Component* Catalog::component(std::string_view name) const {
+  return find_item(components, [&](const Component& component) { return component.name == name; });
+}
+
+const Component* Catalog::component_of(const std::string& file_name) const {
+  return find_item(components, [&](const Component& component) {
+    return std::ranges::any_of(component.files, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), file_name.c_str(), 0) == 0 ||
+             fnmatch((pattern + ".[0-9]*").c_str(), file_name.c_str(), 0) == 0;
+    });
+  });
+}
+
+const ToolkitRule* Catalog::toolkit(const Version& cuda) const {
+  return find_item(toolkits, [&](const ToolkitRule& rule) { return cuda.in_series(rule.cuda); });
+}
+
+const Capability* Catalog::capability(const Version& capability) const {
+  return find_item(capabilities,
+                   [&](const Capability& row) { return row.capability == capability; });
+}
+
+std::optional<Gpu> Catalog::gpu(std::string_view name) const {
+  const Strings given = name_words(name);
+  std::optional<Gpu> best;
+  size_t best_count = 0;
+  for (const Gpu& product : gpus) {
+    const size_t count = words_matched(given, product);
+    if (count > best_count) {
+      best = product;
+      best_count = count;
+    }
+  }
+  return best;
+}
+
+std::string Catalog::title(const std::string& name) const {
+  if (name == "cuda") return "CUDA";
+  const Component* found = component(name);
+  return found != nullptr ? found->title : name;
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,102 @@
+#include "model/lock.hpp"
+
+namespace gpuenv {
+namespace {
+
+LockedFramework read_framework(const JsonIn& json) {
+  json.allow_keys({"name", "version", "variant", "python", "install"});
+  return {.name = json["name"].text(),
+          .version = json["version"].version(),
+          .variant = json.text("variant"),
+          .python = json.text("python"),
+          .install = json["install"].text()};
+}
+
+SystemFile read_system_file(const JsonIn& json) {
+  json.allow_keys({"component", "version", "file", "folder", "soname"});
+  SystemFile file{.component = read_bare_name(json["component"]),
+                  .version = json.version("version"),
+                  .file = json["file"].text(),
+                  .folder = read_inner_path(json["folder"]),
+                  .soname = json.find("soname") ? read_bare_name(json["soname"]) : ""};
+  if (!file.file.starts_with('/')) json["file"].fail("expected an absolute path");
+  return file;
+}
+
+Lock read_fields(const JsonIn& json) {
+  json.check_schema();
+  (void)json["kind"].one_of({"lock"});
+  json.allow_keys({"schema", "kind", "requirements", "platform", "arch", "gpus", "frameworks",
+                   "versions", "min_driver", "min_glibc", "sonames", "archives", "system"});
+  Lock lock{.requirements = json.texts("requirements"),
+            .platform = json["platform"].one_of({"cuda", "rocm"}),
+            .arch = json["arch"].text(),
+            .gpus = json.texts("gpus"),
+            .frameworks = json.list("frameworks", read_framework),
+            .min_driver = json.version("min_driver"),
+            .min_glibc = json.version("min_glibc"),
+            .sonames = json.list("sonames", read_bare_name),
+            .system = json.list("system", read_system_file)};
+  for (const JsonIn& archive : json["archives"].items()) {
+    lock.archives.push_back(read_archive(archive));
+  }
+  for (const auto& [family, version] : json["versions"].members()) {
+    lock.versions[family] = version.version();
+  }
+  return lock;
+}
+
+JsonOut framework_json(const LockedFramework& framework) {
+  return JsonOut::object({{"name", framework.name},
+                          {"version", framework.version},
+                          {"variant", JsonOut::text_or_null(framework.variant)},
+                          {"python", JsonOut::text_or_null(framework.python)},
+                          {"install", framework.install}});
+}
+
+JsonOut system_json(const SystemFile& file) {
+  return JsonOut::object({{"component", file.component},
+                          {"version", file.version},
+                          {"file", file.file},
+                          {"folder", file.folder},
+                          {"soname", JsonOut::text_or_null(file.soname)}});
+}
+
+}  // namespace
+
+bool holds(const Lock& lock, std::string_view component) {
+  const auto matches = [&](const auto& item) { return item.component == component; };
+  return std::ranges::any_of(lock.system, matches) ||
+         std::ranges::any_of(lock.archives, [&](const Archive& archive) {
+           return std::ranges::any_of(archive.parts, matches);
+         });
+}
+
+Lock read_lock(std::string_view text, const std::string& origin) {
+  try {
+    return read_fields(JsonIn::parse(text, origin, "bad_lock"));
+  } catch (const Error& error) {
+    throw error.with_hint("write the lock afresh with: gpuenv plan REQUIREMENT");
+  }
+}
+
+JsonOut to_json(const Lock& lock) {
+  JsonOut versions = JsonOut::object();
+  for (const auto& [family, version] : lock.versions) versions.set(family, version);
+  return JsonOut::object(
+      {{"schema", current_schema},
+       {"kind", "lock"},
+       {"requirements", lock.requirements},
+       {"platform", lock.platform},
+       {"arch", lock.arch},
+       {"gpus", lock.gpus},
+       {"frameworks", JsonOut::array(lock.frameworks, framework_json)},
+       {"versions", versions},
+       {"min_driver", lock.min_driver},
+       {"min_glibc", lock.min_glibc},
+       {"sonames", lock.sonames},
+       {"archives", JsonOut::array(lock.archives, [](const Archive& a) { return to_json(a); })},
+       {"system", JsonOut::array(lock.system, system_json)}});
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/manifest.hpp"
+
+namespace gpuenv {
+
+struct LockedFramework {
+  std::string name;
+  Version version;
+  std::string variant;
+  std::string python;
+  std::string install;
+};
+
+// A file of the machine that the prefix links to instead of holding a copy.
+struct SystemFile {
+  std::string component;
+  Version version;
+  std::string file;    // Absolute.
+  std::string folder;  // Where in the generation the link goes.
+  std::string soname;
+};
+
+// All that `apply` needs to build a prefix. It holds no host, date or machine name, so the same
+// request for the same kind of machine gives the same bytes.
+struct Lock {
+  Strings requirements;
+  std::string platform;
+  std::string arch;
+  Strings gpus;  // The targets that it was planned for, such as "sm_70".
+  std::vector<LockedFramework> frameworks;
+  std::map<std::string, Version> versions;  // By family.
+  Version min_driver;
+  Version min_glibc;
+  Strings sonames;
+  std::vector<Archive> archives;
+  std::vector<SystemFile> system;
+};
+
+bool holds(const Lock& lock, std::string_view component);
+
+Lock read_lock(std::string_view text, const std::string& origin);
+JsonOut to_json(const Lock& lock);
+
+}  // namespace gpuenv

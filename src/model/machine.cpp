@@ -1,0 +1,117 @@
+#include "model/machine.hpp"
+
+#include <fmt/core.h>
+
+namespace gpuenv {
+namespace {
+
+Gpu read_gpu(const JsonIn& json) {
+  json.allow_keys({"name", "capability", "memory"});
+  return {.name = json.text("name"),
+          .capability = json.version("capability"),
+          .memory = json.number("memory")};
+}
+
+Driver read_driver(const JsonIn& json) {
+  json.allow_keys({"version", "kernel", "libcuda", "libcuda_path", "cuda"});
+  return {.version = json.version("version"),
+          .kernel = json.version("kernel"),
+          .libcuda = json.version("libcuda"),
+          .libcuda_path = json.text("libcuda_path"),
+          .cuda = json.version("cuda")};
+}
+
+Toolkit read_toolkit(const JsonIn& json) {
+  json.allow_keys({"root", "version"});
+  return {.root = json["root"].text(), .version = json["version"].version()};
+}
+
+FoundFile read_found_file(const JsonIn& json) {
+  json.allow_keys({"component", "path", "soname", "version", "cuda", "toolkit"});
+  if (!json["path"].text().starts_with('/')) json["path"].fail("expected an absolute path");
+  return {.component = json["component"].text(),
+          .path = json["path"].text(),
+          .soname = json.text("soname"),
+          .version = json.version("version"),
+          .cuda = json.version("cuda"),
+          .toolkit = json.text("toolkit")};
+}
+
+Machine read_fields(const JsonIn& json) {
+  json.check_schema();
+  (void)json["kind"].one_of({"host"});
+  json.allow_keys({"schema", "kind", "name", "arch", "glibc", "wsl", "container", "driver", "gpus",
+                   "toolkits", "libraries", "problems"});
+  return {.name = json.text("name"),
+          .arch = json["arch"].text(),
+          .glibc = json.version("glibc"),
+          .wsl = json.flag("wsl"),
+          .container = json.text("container"),
+          .driver = json.find("driver") ? read_driver(json["driver"]) : Driver(),
+          .gpus = json.list("gpus", read_gpu),
+          .toolkits = json.list("toolkits", read_toolkit),
+          .libraries = json.list("libraries", read_found_file),
+          .problems = json.texts("problems")};
+}
+
+JsonOut gpu_json(const Gpu& gpu) {
+  return JsonOut::object({{"name", gpu.name},
+                          {"capability", gpu.capability},
+                          {"memory", gpu.memory > 0 ? JsonOut(gpu.memory) : JsonOut()}});
+}
+
+JsonOut toolkit_json(const Toolkit& toolkit) {
+  return JsonOut::object({{"root", toolkit.root}, {"version", toolkit.version}});
+}
+
+JsonOut found_json(const FoundFile& file) {
+  return JsonOut::object({{"component", file.component},
+                          {"path", file.path},
+                          {"soname", JsonOut::text_or_null(file.soname)},
+                          {"version", file.version},
+                          {"cuda", file.cuda},
+                          {"toolkit", JsonOut::text_or_null(file.toolkit)}});
+}
+
+}  // namespace
+
+std::string target_of(const Gpu& gpu) {
+  if (!gpu.capability.known()) return "";
+  return fmt::format("sm_{}{}", gpu.capability.part(0), gpu.capability.part(1));
+}
+
+std::string describe(const Gpu& gpu) {
+  const std::string target = gpu.capability.known() ? target_of(gpu) : "capability unknown";
+  return gpu.name.empty() ? target : fmt::format("{} ({})", gpu.name, target);
+}
+
+Machine read_machine(std::string_view text, const std::string& origin) {
+  try {
+    return read_fields(JsonIn::parse(text, origin, "bad_host_file"));
+  } catch (const Error& error) {
+    throw error.with_hint("make a host file on that machine with: gpuenv probe --json > FILE");
+  }
+}
+
+JsonOut to_json(const Machine& machine) {
+  const Driver& driver = machine.driver;
+  return JsonOut::object(
+      {{"schema", current_schema},
+       {"kind", "host"},
+       {"name", machine.name},
+       {"arch", machine.arch},
+       {"glibc", machine.glibc},
+       {"wsl", machine.wsl},
+       {"container", JsonOut::text_or_null(machine.container)},
+       {"driver", JsonOut::object({{"version", driver.version},
+                                   {"kernel", driver.kernel},
+                                   {"libcuda", driver.libcuda},
+                                   {"libcuda_path", JsonOut::text_or_null(driver.libcuda_path)},
+                                   {"cuda", driver.cuda}})},
+       {"gpus", JsonOut::array(machine.gpus, gpu_json)},
+       {"toolkits", JsonOut::array(machine.toolkits, toolkit_json)},
+       {"libraries", JsonOut::array(machine.libraries, found_json)},
+       {"problems", machine.problems}});
+}
+
+}  // namespace gpuenv

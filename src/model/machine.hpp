@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/json.hpp"
+
+namespace gpuenv {
+
+struct Gpu {
+  std::string name;
+  Version capability;  // Unknown if the driver would not say and the name is not in compat/.
+  std::uint64_t memory = 0;
+};
+
+// "sm_70"; empty for a GPU of unknown capability.
+std::string target_of(const Gpu& gpu);
+// "Tesla V100 (sm_70)"
+std::string describe(const Gpu& gpu);
+
+// The kernel module, libcuda and nvidia-smi's "CUDA Version" are three separate facts.
+struct Driver {
+  Version version;  // What programs get, and what plans are held against.
+  Version kernel;
+  Version libcuda;
+  std::string libcuda_path;
+  Version cuda;  // The newest CUDA that it supports in full.
+};
+
+struct Toolkit {
+  std::string root;
+  Version version;
+};
+
+// A GPU library, or a tool that goes with them, found on the machine.
+struct FoundFile {
+  std::string component;
+  std::string path;  // With links resolved.
+  std::string soname;
+  Version version;
+  Version cuda;         // The CUDA that it belongs to or was built for, where that is known.
+  std::string toolkit;  // The root of the toolkit that it lies in, if any.
+};
+
+struct Machine {
+  std::string name;
+  std::string arch;
+  Version glibc;
+  bool wsl = false;
+  std::string container;  // "docker", "podman", ...; empty outside one.
+  Driver driver;
+  std::vector<Gpu> gpus;
+  std::vector<Toolkit> toolkits;
+  std::vector<FoundFile> libraries;
+  Strings problems;  // What the probe could not find out, and why.
+};
+
+Machine read_machine(std::string_view text, const std::string& origin);
+JsonOut to_json(const Machine& machine);
+
+}  // namespace gpuenv

@@ -1,0 +1,70 @@
+#pragma once
+
+// Which archive provides what. Manifests and locks share these types.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/json.hpp"
+
+namespace gpuenv {
+
+// Sends archive members to a folder of the generation. `from` is a glob in which `*` stops at a
+// slash; if it ends in a slash it names a tree, whose layout is kept.
+struct Placement {
+  std::string from;
+  std::string to;
+};
+
+// One component's files in one archive: the unit that is chosen, stored and linked.
+struct Part {
+  std::string component;
+  Version version;
+  std::uint64_t size = 0;  // Unpacked bytes.
+  Version glibc;
+  Strings sonames;  // The main library's comes first.
+  Versions sass;    // Capabilities with native code. Not kept in locks.
+  Versions ptx;
+  std::vector<Placement> place;
+};
+
+// The part that holds an archive's licence text. It goes wherever any other part goes.
+constexpr std::string_view licence_component = "licence";
+
+struct Archive {
+  std::string source;
+  std::string name;
+  std::string version;
+  std::string file;
+  std::string sha256;
+  std::uint64_t size = 0;
+  std::string subdir;  // The folder that holds the file at its source.
+  std::vector<Part> parts;
+};
+
+// One release of a family of libraries that must be used together.
+struct Bundle {
+  std::string family;
+  Version version;
+  Version cuda;  // The CUDA series that it is built for: 11.0, or 11 for any 11.x.
+  std::string arch;
+  std::vector<Archive> archives;
+};
+
+bool holds(const Bundle& bundle, std::string_view component);
+bool provides(const Bundle& bundle, const std::string& soname);
+// The newest glibc that any part needs.
+Version glibc_needed(const std::vector<Archive>& archives);
+std::uint64_t unpacked_size(const Archive& archive);
+
+// Reads a relative path that cannot leave its folder.
+std::string read_inner_path(const JsonIn& json);
+// Reads a name that is safe as one path element.
+std::string read_bare_name(const JsonIn& json);
+
+Archive read_archive(const JsonIn& json);
+Bundle read_bundle(const JsonIn& json);
+JsonOut to_json(const Archive& archive);
+
+}  // namespace gpuenv

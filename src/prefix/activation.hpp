@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "model/lock.hpp"
+#include "shell/edits.hpp"
+#include "sys/files.hpp"
+
+namespace gpuenv {
+
+// Throws if the loader or a shell could not take this folder's path.
+void check_activatable(const fs::path& folder);
+
+// The edits name the generation itself and not the `gpu` link, so a running job keeps its version.
+Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path& generation);
+
+// The activation scripts of a generation, by file name.
+std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs::path& prefix,
+                                                      const fs::path& generation);
+
+}  // namespace gpuenv

@@ -1,0 +1,163 @@
+#include "prefix/prefix.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "prefix/activation.hpp"
+#include "sys/interrupt.hpp"
+#include "sys/staging.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr std::string_view generations = ".gpuenv/generations/";
+constexpr std::array stable_names{"activate", "activate.fish", "activate.csh", "gpuenv.lock"};
+
+std::string stable_target(const std::string& name) { return "gpu/" + name; }
+
+std::optional<std::uint64_t> number_in(const std::string& link) {
+  if (!link.starts_with(generations)) return std::nullopt;
+  return parse_unsigned(link.substr(generations.size()));
+}
+
+// Removes, newest first, the links and empty folders that a failed first install made.
+class Undo {
+ public:
+  Undo() = default;
+  Undo(const Undo&) = delete;
+  Undo& operator=(const Undo&) = delete;
+  ~Undo() {
+    for (auto path = made_.rbegin(); path != made_.rend(); ++path) (void)::remove(path->c_str());
+  }
+
+  void expect(const fs::path& path) {
+    if (name_taken(path)) return;
+    expect(path.parent_path());
+    add_once(made_, path);
+  }
+  void keep() { made_.clear(); }
+
+ private:
+  std::vector<fs::path> made_;
+};
+
+}  // namespace
+
+Prefix::Prefix(const fs::path& folder) {
+  // Links are resolved, so that every spelling of one folder gives the same scripts.
+  std::error_code error;
+  folder_ = fs::weakly_canonical(fs::absolute(folder), error);
+  if (error) throw os_failure(error.value(), "use the prefix " + folder.string());
+  if (!folder_.has_filename()) folder_ = folder_.parent_path();
+  check_activatable(folder_);
+}
+
+Generation Prefix::generation(std::uint64_t number) const {
+  return {folder_, folder_ / generations / std::to_string(number), number};
+}
+
+std::optional<Generation> Prefix::current() const {
+  const auto number = number_in(link_target(folder_ / "gpu"));
+  if (!number || !is_folder(generation(*number).folder)) return std::nullopt;
+  return generation(*number);
+}
+
+Generation Prefix::require_current() const {
+  if (auto found = current()) return *found;
+  throw bad_input("not_a_prefix",
+                  fmt::format("gpuenv has installed nothing in {}", folder_.string()),
+                  {fmt::format("install with: gpuenv apply REQUIREMENT --prefix {}",
+                               shell_word(folder_.string()))});
+}
+
+void Prefix::check_names() const {
+  const auto refuse = [&](const std::string& name) {
+    throw failure(
+        "name_taken",
+        fmt::format("{} exists, and gpuenv did not make it", (folder_ / name).string()),
+        {name == "gpuenv.lock" ? "move that lock out of the prefix, and name it with --lock"
+                               : "move it away, or choose another --prefix"});
+  };
+  if (name_taken(folder_ / "gpu") && !number_in(link_target(folder_ / "gpu"))) refuse("gpu");
+  if (name_taken(folder_ / ".gpuenv") && !is_folder(folder_ / ".gpuenv")) refuse(".gpuenv");
+  for (const char* name : stable_names) {
+    if (name_taken(folder_ / name) && link_target(folder_ / name) != stable_target(name))
+      refuse(name);
+  }
+}
+
+void Prefix::check_writable() const {
+  const fs::path ancestor = existing_ancestor(folder_);
+  if (!is_folder(ancestor)) {
+    throw bad_input("bad_prefix", fmt::format("{} is not a folder", ancestor.string()),
+                    {"choose another --prefix"});
+  }
+  if (::access(ancestor.c_str(), W_OK | X_OK) != 0) {
+    throw os_failure(errno, "write to " + ancestor.string());
+  }
+}
+
+Strings Prefix::differences(const Lock& lock) const {
+  const auto now = current();
+  if (!now) return {"nothing is installed"};
+  Strings found = gpuenv::differences(*now, lock);
+  for (const std::string name : stable_names) {
+    if (!name_taken(folder_ / name)) found.push_back(name + " is missing");
+  }
+  return found;
+}
+
+Generation Prefix::add_generation(const Lock& lock, const Store& store, const Proof& prove) const {
+  for (;;) {
+    std::uint64_t last = 0;
+    for (const std::string& name : list_folder(folder_ / generations)) {
+      last = std::max(last, parse_unsigned(name).value_or(0));
+    }
+    Generation next = generation(last + 1);
+    const Staging staging(folder_ / ".gpuenv");
+    const fs::path staged = staging.path() / "generation";
+    stage_generation(staged, next, lock, store);
+    prove(staged);
+    throw_if_interrupted();
+    if (::rename(staged.c_str(), next.folder.c_str()) == 0) {
+      flush_folder(folder_ / generations);
+      return next;
+    }
+    // Where locks do not work, another process may have taken the number.
+    if (errno != ENOTEMPTY && errno != EEXIST)
+      throw os_failure(errno, "put in place " + next.folder.string());
+  }
+}
+
+Generation Prefix::install(const Lock& lock, const Store& store, const Proof& prove) const {
+  Undo undo;
+  undo.expect(folder_ / generations.substr(0, generations.size() - 1));
+  undo.expect(folder_ / ".gpuenv/lock");
+  make_folders(folder_ / generations);
+  const Fd turn = lock_file(folder_ / ".gpuenv/lock");
+  if (current()) undo.keep();
+  if (differences(lock).empty()) {
+    prove(require_current().folder);
+    return require_current();
+  }
+  Generation next = add_generation(lock, store, prove);
+
+  // On a first install these links dangle until the switch, which then brings all to life at once.
+  for (const char* name : stable_names) {
+    undo.expect(folder_ / name);
+    if (::symlink(stable_target(name).c_str(), (folder_ / name).c_str()) != 0 && errno != EEXIST) {
+      throw os_failure(errno, "create the link " + (folder_ / name).string());
+    }
+  }
+  const Staging staging(folder_ / ".gpuenv");
+  make_link(next.folder.lexically_relative(folder_), staging.path() / "gpu");
+  flush_folder(folder_ / ".gpuenv");
+  rename_path(staging.path() / "gpu", folder_ / "gpu");
+  undo.keep();
+  flush_folder(folder_);
+  return next;
+}
+
+}  // namespace gpuenv

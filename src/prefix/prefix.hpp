@@ -1,0 +1,44 @@
+#pragma once
+
+// A prefix: generations under .gpuenv/, the link `gpu` to the current one, and stable names that
+// lead through that link. The folder may hold anything else, such as a venv; gpuenv leaves it
+// alone.
+
+#include <functional>
+#include <optional>
+
+#include "prefix/generation.hpp"
+
+namespace gpuenv {
+
+class Prefix {
+ public:
+  // The folder need not exist. Throws if it could not be activated.
+  explicit Prefix(const fs::path& folder);
+
+  [[nodiscard]] const fs::path& folder() const { return folder_; }
+  [[nodiscard]] std::optional<Generation> current() const;
+  // Throws, with the remedy, if there is none.
+  [[nodiscard]] Generation require_current() const;
+
+  // Throws if one of gpuenv's names is taken by something that it did not make.
+  void check_names() const;
+  void check_writable() const;
+  // Why the prefix is not what the lock asks for; empty if it is.
+  [[nodiscard]] Strings differences(const Lock& lock) const;
+
+  // Throws to reject the generation that is staged in the given folder.
+  using Proof = std::function<void(const fs::path& staged)>;
+  // Stages a generation, has it proved, and makes it current by one rename. On any failure the
+  // prefix is as it was. If another process has just installed the same, that one is proved.
+  [[nodiscard]] Generation install(const Lock& lock, const Store& store, const Proof& prove) const;
+
+ private:
+  [[nodiscard]] Generation generation(std::uint64_t number) const;
+  [[nodiscard]] Generation add_generation(const Lock& lock, const Store& store,
+                                          const Proof& prove) const;
+
+  fs::path folder_;
+};
+
+}  // namespace gpuenv

@@ -1,0 +1,49 @@
+#pragma once
+
+// The rules that hold a piece of software against a site: driver, GPU code and glibc.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "resolve/site.hpp"
+
+namespace gpuenv {
+
+// A fact that blocks a plan, or a warning about one.
+struct Remark {
+  std::string code;
+  std::string message;
+};
+
+// The outcome of the rules so far. The first obstacle is the one that counts.
+struct Fit {
+  std::optional<Remark> obstacle;
+  std::vector<Remark> warnings;
+  Version min_driver;
+  // Why some GPU gets only PTX from a library; a newer library might give it native code.
+  std::string not_native;
+
+  void block(std::string code, std::string message);
+  void warn(std::string code, std::string message);
+};
+
+// Whether native code for any of `targets` runs on the GPU: it serves later minors of its major.
+bool runs_natively(const Versions& targets, const Version& capability);
+// Whether the node's driver runs programs of this CUDA at all. An unknown driver passes.
+bool driver_runs(const Node& node, const ToolkitRule& toolkit);
+// Whether this CUDA's compilers know the GPU.
+bool toolkit_knows(const Catalog& catalog, const Version& cuda, const Version& capability);
+
+// `subject` starts the message: "tensorflow 2.4".
+void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
+               const Build& build);
+// `lead` starts the message and names the toolkit: "tensorflow 2.4 needs CUDA 11.0".
+void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
+                 const Version& cuda);
+// For a library family beside the toolkit, such as cuDNN. `sass` may be empty if it is unknown.
+void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
+                 const std::string& family, const Version& version, const Versions& sass);
+void fit_glibc(Fit& fit, const Site& site, const std::string& subject, const Version& glibc);
+
+}  // namespace gpuenv

@@ -1,0 +1,100 @@
+#include "resolve/site.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace gpuenv {
+namespace {
+
+Node node_of(const Machine& machine) {
+  Node node{machine.name, machine.driver, machine.wsl, machine.glibc};
+  for (const Gpu& gpu : machine.gpus) {
+    if (!target_of(gpu).empty() && !has(node.gpus, target_of(gpu), target_of)) {
+      node.gpus.push_back(gpu);
+    }
+  }
+  return node;
+}
+
+std::string likeness(const Node& node) {
+  Strings key{node.driver.version.text(), node.driver.cuda.text(), node.glibc.text(),
+              node.wsl ? "wsl" : ""};
+  for (const Gpu& gpu : node.gpus) key.push_back(target_of(gpu));
+  return join(key, " ");
+}
+
+Version capability_in(std::string text) {
+  for (const std::string_view prefix : {"sm_", "sm", "compute_"}) {
+    if (text.starts_with(prefix)) text.erase(0, prefix.size());
+  }
+  if (text.ends_with('a') || text.ends_with('f')) text.pop_back();
+  if (parse_unsigned(text) && text.size() >= 2) text.insert(text.size() - 1, ".");
+  return Version::parse(text).value_or(Version());
+}
+
+}  // namespace
+
+Site make_site(const std::vector<Machine>& machines) {
+  Site site{.arch = machines.front().arch, .libraries = machines.front().libraries};
+  std::map<std::string, size_t> index_of;
+  std::vector<size_t> others;
+  for (const Machine& machine : machines) {
+    if (machine.arch != site.arch) {
+      throw Error(Exit::no_plan, "mixed_architectures",
+                  fmt::format("{} is {} and {} is {}; one prefix cannot serve both",
+                              machines.front().name, site.arch, machine.name, machine.arch),
+                  {"plan once for each CPU architecture"});
+    }
+    Node node = node_of(machine);
+    const auto [place, fresh] = index_of.emplace(likeness(node), site.nodes.size());
+    if (fresh) {
+      site.nodes.push_back(std::move(node));
+      others.push_back(0);
+    } else {
+      ++others[place->second];
+    }
+    std::erase_if(site.libraries, [&](const FoundFile& file) {
+      return !has(machine.libraries, file.path, &FoundFile::path);
+    });
+    for (const std::string& problem : machine.problems) {
+      site.problems.push_back(fmt::format("{}: {}", machine.name, problem));
+    }
+  }
+  for (size_t i = 0; i < others.size(); ++i) {
+    if (others[i] > 0) site.nodes[i].label += fmt::format(" (and {} more)", others[i]);
+  }
+  return site;
+}
+
+Gpu parse_gpu(std::string_view text, const Catalog& catalog) {
+  if (const auto product = catalog.gpu(text)) return *product;
+  const Version capability = capability_in(lower(trim(text)));
+  if (const Capability* row = catalog.capability(capability))
+    return {.capability = row->capability};
+
+  Strings names;
+  for (const Gpu& product : catalog.gpus) names.push_back(product.name);
+  Strings hints;
+  if (capability.known()) {
+    names.clear();
+    for (const Capability& row : catalog.capabilities) names.push_back(row.capability.text());
+    hints.push_back("the known compute capabilities are " + enumerate(names));
+  } else if (const auto nearest = nearest_word(text, names)) {
+    hints.push_back(fmt::format("did you mean {}?", *nearest));
+  }
+  hints.emplace_back("--gpu takes a product (V100) or a compute capability (sm_70, 7.0)");
+  throw bad_input("unknown_gpu", fmt::format("unknown GPU '{}'", text), hints);
+}
+
+Version parse_driver(std::string_view text) {
+  const auto version = Version::parse(trim(text));
+  if (!version || version->part(0) < 100) {
+    throw bad_input("bad_driver", fmt::format("'{}' is not a driver version", text),
+                    {"--driver takes nvidia-smi's \"Driver Version\", such as 450.51.06, and not "
+                     "its \"CUDA Version\""});
+  }
+  return *version;
+}
+
+}  // namespace gpuenv

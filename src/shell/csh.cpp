@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "shell/scripts.hpp"
+
+namespace gpuenv {
+namespace {
+
+// csh cannot cut a variable's text out of another's, so sh does it. Its program and inputs travel
+// in the environment, because csh would parse them again inside backquotes.
+constexpr std::string_view deactivation = R"csh(# Written by gpuenv. gpuenv_deactivate sources this.
+
+if ($?_GPUENV_EDITS) then
+  setenv _GPUENV_CUT 's=$_GPUENV_SEP; l=$s$_GPUENV_LIST$s; e=$s$_GPUENV_ENTRY$s; case $l in *"$e"*) l=${l%%"$e"*}$s${l#*"$e"};; esac; l=${l#?}; printf "%s\n" "${l%?}"'
+  foreach _gpuenv_edit ($_GPUENV_EDITS)
+    set _gpuenv_name = $_gpuenv_edit:s/set://:s/path://:s/flag://
+    if ("$_gpuenv_name" =~ *[^A-Za-z0-9_]*) continue
+    eval 'set _gpuenv_keep = $?_GPUENV_OLD_'$_gpuenv_name
+    eval 'set _gpuenv_set = $?'$_gpuenv_name
+    set _gpuenv_value = ''
+    if ("$_gpuenv_edit" =~ set:*) then
+      if ($_gpuenv_keep) eval 'set _gpuenv_value = "${_GPUENV_OLD_'$_gpuenv_name'}"'
+    else if ($_gpuenv_set) then
+      setenv _GPUENV_SEP ' '
+      if ("$_gpuenv_edit" =~ path:*) setenv _GPUENV_SEP :
+      eval 'setenv _GPUENV_LIST ${'$_gpuenv_name':q}'
+      eval 'setenv _GPUENV_ENTRY ${_GPUENV_NEW_'$_gpuenv_name':q}'
+      set _gpuenv_value = "`printenv _GPUENV_CUT | /bin/sh`"
+    else
+      set _gpuenv_keep = 0
+    endif
+    if ($_gpuenv_keep || "x$_gpuenv_value" != x) then
+      setenv $_gpuenv_name "$_gpuenv_value"
+    else
+      unsetenv $_gpuenv_name
+    endif
+    unsetenv _GPUENV_OLD_$_gpuenv_name _GPUENV_NEW_$_gpuenv_name
+  end
+  unsetenv _GPUENV_EDITS _GPUENV_CUT _GPUENV_SEP _GPUENV_LIST _GPUENV_ENTRY
+endif
+unset _gpuenv_*
+unalias gpuenv_deactivate
+rehash
+)csh";
+
+// csh expands a whole line before it tests it, so a variable that may be unset needs a block.
+constexpr std::string_view save = R"csh(
+set _gpuenv_old = ''
+if ($?{0}) then
+  set _gpuenv_old = "${0}"
+  setenv _GPUENV_OLD_{0} "${0}"
+endif
+)csh";
+
+constexpr std::string_view path_edit = R"csh(setenv _GPUENV_NEW_{0} {1}
+if ("x$_gpuenv_old" == x) then
+  setenv {0} "$_GPUENV_NEW_{0}"
+else
+  setenv {0} "${{_GPUENV_NEW_{0}}}:$_gpuenv_old"
+endif
+)csh";
+
+constexpr std::string_view flag_edit = R"csh(setenv _GPUENV_NEW_{0} {1}
+set _gpuenv_words = ($_gpuenv_old:x -)
+if ("x$_gpuenv_old" == x) then
+  setenv {0} "$_GPUENV_NEW_{0}"
+else if ("x$_gpuenv_words[1]" =~ x-*) then
+  setenv {0} "$_gpuenv_old $_GPUENV_NEW_{0}"
+endif
+)csh";
+
+// History expansion sees through single quotes, and `backslash_quote` changes what a backslash
+// means inside them, so those characters stand outside.
+std::string quoted(const std::string& text) {
+  std::string result = "'";
+  for (const char c : text) {
+    result += has(std::string_view("'!\\"), c) ? fmt::format("'\\{}'", c) : std::string(1, c);
+  }
+  return result + "'";
+}
+
+}  // namespace
+
+std::string csh_deactivation_script() { return std::string(deactivation); }
+
+std::string csh_script(const Edits& edits, const std::string& deactivation_path) {
+  std::string script = fmt::format(
+      "# Written by gpuenv. Source it in tcsh; undo with gpuenv_deactivate.\n\n"
+      "source {0}\nset _gpuenv_undo = {0}\nalias gpuenv_deactivate 'source $_gpuenv_undo:q'\n",
+      quoted(deactivation_path));
+  for (const Edit& edit : edits) {
+    const std::string value = quoted(edit.value);
+    script += fmt::format(save, edit.name);
+    if (edit.kind == Edit::Kind::set) script += fmt::format("setenv {} {}\n", edit.name, value);
+    if (edit.kind == Edit::Kind::path) script += fmt::format(path_edit, edit.name, value);
+    if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
+  }
+  return script +
+         fmt::format("\nsetenv _GPUENV_EDITS {}\nunset _gpuenv_old _gpuenv_words\nrehash\n",
+                     quoted(undo_record(edits)));
+}
+
+}  // namespace gpuenv

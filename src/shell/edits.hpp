@@ -1,0 +1,40 @@
+#pragma once
+
+// Activation as one list of edits to the environment.
+//
+// An active environment carries its own undo record, so any shell, any child process and any
+// release of gpuenv can undo what another did:
+//
+//   _GPUENV_EDITS       words "set:NAME", "path:NAME" and "flag:NAME"
+//   _GPUENV_OLD_<NAME>  the earlier value; unset if the variable was unset
+//   _GPUENV_NEW_<NAME>  the entry that a path or flag edit added
+
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+
+namespace gpuenv {
+
+struct Edit {
+  enum class Kind {
+    set,
+    path,  // Goes in front of a list joined by colons.
+    flag,  // Goes behind a list joined by spaces, where the last flag wins. A value that does not
+           // start with "-" names a file of flags, and is left alone.
+  };
+  Kind kind;
+  std::string name;
+  std::string value;
+};
+
+using Edits = std::vector<Edit>;
+
+// The value of _GPUENV_EDITS.
+std::string undo_record(const Edits& edits);
+
+// What sourcing the scripts does, for a process that has no shell.
+Environment activate(Environment environment, const Edits& edits);
+Environment deactivate(Environment environment);
+
+}  // namespace gpuenv

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "shell/scripts.hpp"
+
+namespace gpuenv {
+namespace {
+
+// fish holds a variable whose name ends in PATH as a list, and joins it with colons in quotes.
+constexpr std::string_view functions =
+    R"fish(# Written by gpuenv. Source it in fish; undo with gpuenv_deactivate.
+
+function _gpuenv_undo
+    for edit in (string split -n ' ' -- "$_GPUENV_EDITS")
+        set -l name (string replace -r '^[a-z]+:' '' -- $edit)
+        string match -qr '^[A-Za-z_][A-Za-z0-9_]*$' -- $name; or continue
+        set -l old _GPUENV_OLD_$name
+        set -l new _GPUENV_NEW_$name
+        set -l value "$$old"
+        if not string match -q 'set:*' -- $edit
+            set -l sep ' '
+            string match -q 'path:*' -- $edit; and set sep :
+            set -q $name; or set -e -g $old
+            set value (string replace -- "$sep$$new$sep" $sep "$sep$$name$sep" | string collect)
+            set value (string replace -r -- '(?s)^.(.*?).?\z' '$1' "$value" | string collect)
+        end
+        if set -q $old; or test -n "$value"
+            set -gx $name "$value"
+        else
+            set -e -g $name
+        end
+        set -e -g $old
+        set -e -g $new
+    end
+    set -e -g _GPUENV_EDITS
+    return 0
+end
+
+function gpuenv_deactivate
+    _gpuenv_undo
+    functions -e _gpuenv_undo gpuenv_deactivate
+end
+
+_gpuenv_undo
+)fish";
+
+constexpr std::string_view path_edit = R"fish(set -gx _GPUENV_NEW_{0} {1}
+if test -n "${0}"
+    set -gx {0} "$_GPUENV_NEW_{0}:${0}"
+else
+    set -gx {0} "$_GPUENV_NEW_{0}"
+end
+)fish";
+
+constexpr std::string_view flag_edit = R"fish(set -gx _GPUENV_NEW_{0} {1}
+if test -z "${0}"
+    set -gx {0} "$_GPUENV_NEW_{0}"
+else if string match -qr -- '^\s*(-|\z)' "${0}"
+    set -gx {0} "${0} $_GPUENV_NEW_{0}"
+end
+)fish";
+
+std::string quoted(const std::string& text) {
+  return "'" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "'";
+}
+
+}  // namespace
+
+std::string fish_script(const Edits& edits) {
+  std::string script(functions);
+  for (const Edit& edit : edits) {
+    const std::string value = quoted(edit.value);
+    script += fmt::format("\nset -q {0}; and set -gx _GPUENV_OLD_{0} \"${0}\"\n", edit.name);
+    if (edit.kind == Edit::Kind::set) script += fmt::format("set -gx {} {}\n", edit.name, value);
+    if (edit.kind == Edit::Kind::path) script += fmt::format(path_edit, edit.name, value);
+    if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
+  }
+  // `set` passes on the status before it, so end on success.
+  return script + fmt::format("\nset -gx _GPUENV_EDITS {}\ntrue\n", quoted(undo_record(edits)));
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "shell/scripts.hpp"
+
+namespace gpuenv {
+namespace {
+
+// Only names that pass the first `case` reach `eval`; values never do.
+constexpr std::string_view functions =
+    R"sh(# Written by gpuenv. Source it in sh, bash or zsh; undo with gpuenv_deactivate.
+
+_gpuenv_undo() {
+  _gpuenv_rest="${_GPUENV_EDITS-} "
+  while [ -n "$_gpuenv_rest" ]; do
+    _gpuenv_edit=${_gpuenv_rest%% *}
+    _gpuenv_rest=${_gpuenv_rest#* }
+    _gpuenv_name=${_gpuenv_edit#*:}
+    case $_gpuenv_name in '' | [0-9]* | *[!A-Za-z0-9_]*) continue ;; esac
+    eval "_gpuenv_keep=\${_GPUENV_OLD_$_gpuenv_name+yes} _gpuenv_value=\${_GPUENV_OLD_$_gpuenv_name-}"
+    if [ "${_gpuenv_edit%%:*}" != set ]; then
+      case $_gpuenv_edit in path:*) _gpuenv_sep=: ;; *) _gpuenv_sep=' ' ;; esac
+      eval "_gpuenv_value=\$_gpuenv_sep\${$_gpuenv_name-}\$_gpuenv_sep"
+      eval "_gpuenv_entry=\$_gpuenv_sep\${_GPUENV_NEW_$_gpuenv_name-}\$_gpuenv_sep"
+      eval "[ -n \"\${$_gpuenv_name+yes}\" ] || _gpuenv_keep="
+      case $_gpuenv_value in *"$_gpuenv_entry"*)
+        _gpuenv_value=${_gpuenv_value%%"$_gpuenv_entry"*}$_gpuenv_sep${_gpuenv_value#*"$_gpuenv_entry"} ;;
+      esac
+      _gpuenv_value=${_gpuenv_value#?}
+      _gpuenv_value=${_gpuenv_value%?}
+    fi
+    if [ -n "$_gpuenv_keep$_gpuenv_value" ]; then
+      export "$_gpuenv_name=$_gpuenv_value"
+    else
+      unset "$_gpuenv_name"
+    fi
+    unset "_GPUENV_OLD_$_gpuenv_name" "_GPUENV_NEW_$_gpuenv_name"
+  done
+  unset _GPUENV_EDITS _gpuenv_rest _gpuenv_edit _gpuenv_name _gpuenv_keep _gpuenv_value
+  unset _gpuenv_sep _gpuenv_entry
+}
+
+gpuenv_deactivate() {
+  _gpuenv_undo
+  unset -f _gpuenv_undo gpuenv_deactivate
+}
+
+_gpuenv_undo
+)sh";
+
+constexpr std::string_view path_edit = R"sh(export _GPUENV_NEW_{0}={1}
+export {0}="$_GPUENV_NEW_{0}${{{0}:+:${0}}}"
+)sh";
+
+constexpr std::string_view flag_edit = R"sh(export _GPUENV_NEW_{0}={1}
+case ${{{0}+"${{{0}#"${{{0}%%[![:space:]]*}}"}}"}} in
+  '' | -*) export {0}="${{{0}:+${0} }}$_GPUENV_NEW_{0}" ;;
+esac
+)sh";
+
+std::string quoted(const std::string& text) {
+  return "'" + replace_all(text, "'", R"('\'')") + "'";
+}
+
+}  // namespace
+
+std::string posix_script(const Edits& edits) {
+  std::string script(functions);
+  for (const Edit& edit : edits) {
+    const std::string value = quoted(edit.value);
+    script += fmt::format(
+        "\nif [ -n \"${{{0}+yes}}\" ]; then export _GPUENV_OLD_{0}=\"${0}\"; fi\n", edit.name);
+    if (edit.kind == Edit::Kind::set) script += fmt::format("export {}={}\n", edit.name, value);
+    if (edit.kind == Edit::Kind::path) script += fmt::format(path_edit, edit.name, value);
+    if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
+  }
+  return script + fmt::format("\nexport _GPUENV_EDITS={}\n", quoted(undo_record(edits)));
+}
+
+}  // namespace gpuenv

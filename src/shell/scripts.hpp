@@ -1,0 +1,20 @@
+#pragma once
+
+// The edits as scripts to source. Values are quoted, so they stay text whatever they hold, short of
+// control characters. Each script first undoes any active prefix, and defines gpuenv_deactivate.
+
+#include <string>
+
+#include "shell/edits.hpp"
+
+namespace gpuenv {
+
+// For sh, bash and zsh.
+std::string posix_script(const Edits& edits);
+std::string fish_script(const Edits& edits);
+
+// csh has no functions, so its deactivation is a second file, which `deactivation_path` names.
+std::string csh_script(const Edits& edits, const std::string& deactivation_path);
+std::string csh_deactivation_script();
+
+}  // namespace gpuenv

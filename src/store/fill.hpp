@@ -1,0 +1,41 @@
+#pragma once
+
+// Brings a lock's archives into the store.
+
+#include <functional>
+#include <vector>
+
+#include "fetch/location.hpp"
+#include "model/lock.hpp"
+#include "store/store.hpp"
+
+namespace gpuenv {
+
+// An archive of which the store lacks some part.
+struct Transfer {
+  const Archive* archive;
+  Location location;
+  std::uint64_t unpacked_bytes;
+};
+
+// The largest first. Locations are settled only for sources that are needed. Contacts nothing.
+std::vector<Transfer> transfers_for(const Lock& lock, const Store& store,
+                                    const FetchSettings& settings);
+
+// Throws if the store's disk, or the prefix's, is too small for what is to come.
+void check_space(const std::vector<Transfer>& transfers, const Lock& lock, const Store& store,
+                 const fs::path& prefix);
+
+struct Progress {
+  enum class Phase { fetching, unpacking, done };
+  const Transfer* transfer;
+  Phase phase;
+  std::uint64_t bytes;  // Of the archive's file, within this phase.
+};
+
+// Runs the transfers side by side, calling `report` from their threads. The first failure stops
+// the others.
+void fill(const Store& store, const std::vector<Transfer>& transfers, const FetchSettings& settings,
+          const std::function<void(const Progress&)>& report);
+
+}  // namespace gpuenv

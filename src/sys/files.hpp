@@ -1,0 +1,100 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gpuenv {
+
+namespace fs = std::filesystem;
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  Fd(const Fd&) = delete;
+  Fd& operator=(const Fd&) = delete;
+  ~Fd();
+
+  [[nodiscard]] int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// An open file whose failures name it.
+class File {
+ public:
+  static File open(const fs::path& path);
+  // Fails if the name is taken, even by a link.
+  static File create(const fs::path& path, mode_t mode);
+
+  // Returns 0 at the end.
+  size_t read(char* buffer, size_t size);
+  void write(std::string_view bytes);
+  void flush();
+  [[nodiscard]] int fd() const { return fd_.get(); }
+
+ private:
+  File(Fd fd, fs::path path) : fd_(std::move(fd)), path_(std::move(path)) {}
+
+  Fd fd_;
+  fs::path path_;
+};
+
+// Stops a little past 32 MiB, which no caller accepts: an endless input cannot fill memory.
+std::string read_file(const fs::path& path);
+std::optional<std::string> try_read_file(const fs::path& path);
+// Makes a new file and flushes it.
+void write_file(const fs::path& path, std::string_view bytes, mode_t mode = 0666);
+// Replaces a file in one step: readers see all of the old text or all of the new.
+void replace_file(const fs::path& path, std::string_view bytes);
+
+// True for a dangling link too.
+bool name_taken(const fs::path& path);
+bool is_folder(const fs::path& path);
+bool is_file(const fs::path& path);
+// Empty if `path` is no link.
+std::string link_target(const fs::path& path);
+// Empty if it does not exist.
+fs::path real_path(const fs::path& path);
+// Sorted; empty if the folder cannot be read.
+std::vector<std::string> list_folder(const fs::path& folder);
+// The path itself or its nearest ancestor that exists.
+fs::path existing_ancestor(const fs::path& path);
+bool lies_within(const fs::path& path, const fs::path& folder);
+
+void make_folders(const fs::path& path);
+void make_link(const fs::path& target, const fs::path& link);
+void rename_path(const fs::path& from, const fs::path& to);
+void flush_folder(const fs::path& folder);
+// Flushes a folder and every folder beneath it; not the files.
+void flush_folders(const fs::path& root);
+// Gives `to` the content, mode and time of `from`: by reflink, else hard link, else copy.
+void clone_file(const fs::path& from, const fs::path& to);
+
+// A file name piece that no other process will pick.
+std::string unique_suffix();
+
+struct Disk {
+  dev_t device = 0;
+  std::uint64_t free_bytes = 0;
+};
+
+// The disk that `path` is on, or would be on; nothing if it does not report its size.
+std::optional<Disk> disk_of(const fs::path& path);
+
+}  // namespace gpuenv

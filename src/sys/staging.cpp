@@ -1,0 +1,59 @@
+#include "sys/staging.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "sys/interrupt.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr std::string_view staging_prefix = "staging-";
+
+// A staging folder's process holds a lock on the file "owner" in it, which appears already locked.
+// A folder with no such file is being set up, or was left a day ago by a kill at that moment.
+bool abandoned(const fs::path& folder) {
+  const Fd owner(::open((folder / "owner").c_str(), O_RDWR | O_CLOEXEC));
+  if (owner) return ::flock(owner.get(), LOCK_EX | LOCK_NB) == 0;
+  struct stat status {};
+  return ::lstat(folder.c_str(), &status) == 0 && ::time(nullptr) - status.st_mtime > 86400;
+}
+
+void remove_tree(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+}  // namespace
+
+Fd lock_file(const fs::path& path) {
+  Fd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  while (fd && ::flock(fd.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return {};
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return fd;
+}
+
+Staging::Staging(const fs::path& parent)
+    : path_(parent / (std::string(staging_prefix) + unique_suffix())) {
+  for (const std::string& name : list_folder(parent)) {
+    if (name.starts_with(staging_prefix) && abandoned(parent / name)) remove_tree(parent / name);
+  }
+  make_folders(path_);
+  owner_ = lock_file(path_ / "new-owner");
+  if (owner_) (void)::rename((path_ / "new-owner").c_str(), (path_ / "owner").c_str());
+}
+
+Staging::~Staging() {
+  owner_ = Fd();  // NFS keeps a folder that holds an open file.
+  remove_tree(path_);
+}
+
+}  // namespace gpuenv

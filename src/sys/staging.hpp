@@ -1,0 +1,28 @@
+#pragma once
+
+#include "sys/files.hpp"
+
+namespace gpuenv {
+
+// Takes an exclusive lock on a file, which it makes if need be, and holds it while the result
+// lives. Locks only save work: where they do not function the result is empty and the caller goes
+// on, since renames keep things correct.
+Fd lock_file(const fs::path& path);
+
+// A private folder that is removed with all in it when this goes out of scope. Making one also
+// removes those in the same parent whose process was killed.
+class Staging {
+ public:
+  explicit Staging(const fs::path& parent);
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+  Fd owner_;
+};
+
+}  // namespace gpuenv
