@@ -1,0 +1,47 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parent.parent / "tools")]
+
+from support import packages  # noqa: E402
+from support.server import Server  # noqa: E402
+from support.user import User  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def standin_driver(tmp_path_factory):
+    return packages.build_driver(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    return packages.World(tmp_path_factory.mktemp("world"))
+
+
+@pytest.fixture
+def user(tmp_path, standin_driver):
+    """A user on a machine with no GPU, who sees the real matrix and the real manifests."""
+    return User(tmp_path, standin_driver)
+
+
+@pytest.fixture
+def site(user, world):
+    """The same user, whose manifests and mirror are the small ones."""
+    user.data = world.data
+    user.env["GPUENV_MIRROR"] = str(world.mirror)
+    return user
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(**options):
+        servers.append(Server(**options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()

@@ -1,0 +1,105 @@
+// A stand-in for the NVIDIA driver, built as libcuda.so.1 and libnvidia-ml.so.1. It describes GPUs
+// and runs nothing.
+//
+//   STANDIN_DRIVER   "450.51.06"
+//   STANDIN_CUDA     "11000"
+//   STANDIN_GPUS     "Tesla V100:70,Tesla T4:75"
+//   STANDIN_NVML, STANDIN_INIT   how nvmlInit and cuInit end: "hang", "crash" or an error number
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace {
+
+constexpr size_t memory_bytes = size_t{16} << 30U;
+
+const char* setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+int number(const char* text) { return static_cast<int>(std::strtol(text, nullptr, 10)); }
+
+int outcome(const char* name) {
+  while (std::strcmp(setting(name), "hang") == 0) ::pause();
+  if (std::strcmp(setting(name), "crash") == 0) std::abort();
+  return number(setting(name));
+}
+
+int gpu_count() {
+  int count = 0;
+  for (const char* c = setting("STANDIN_GPUS"); *c != '\0'; ++c) count += *c == ':' ? 1 : 0;
+  return count;
+}
+
+const char* gpu_entry(int index) {
+  const char* entry = setting("STANDIN_GPUS");
+  for (; index > 0; --index) entry = std::strchr(entry, ',') + 1;
+  return entry;
+}
+
+int capability(int index) { return number(std::strchr(gpu_entry(index), ':') + 1); }
+
+int copy_name(int index, char* name, size_t size) {
+  const char* entry = gpu_entry(index);
+  (void)std::snprintf(name, size, "%.*s", static_cast<int>(std::strcspn(entry, ":")), entry);
+  return 0;
+}
+
+template <typename Value>
+int give(Value* out, Value value) {
+  *out = value;
+  return 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+int cuInit(unsigned /*flags*/) {
+  const int code = outcome("STANDIN_INIT");
+  return code == 0 && gpu_count() == 0 ? 100 : code;
+}
+int cuDriverGetVersion(int* version) { return give(version, number(setting("STANDIN_CUDA"))); }
+int cuDeviceGetCount(int* count) { return give(count, gpu_count()); }
+int cuDeviceGet(int* device, int index) { return give(device, index); }
+int cuDeviceGetName(char* name, int size, int device) {
+  return copy_name(device, name, static_cast<size_t>(size));
+}
+int cuDeviceTotalMem_v2(size_t* bytes, int /*device*/) { return give(bytes, memory_bytes); }
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  if (attribute == 75) return give(value, capability(device) / 10);
+  if (attribute == 76) return give(value, capability(device) % 10);
+  return give(value, 80);  // Enough multiprocessors that no framework passes the GPU over.
+}
+int cuDeviceGetPCIBusId(char* id, int size, int device) {
+  (void)std::snprintf(id, static_cast<size_t>(size), "0000:%02x:00.0",
+                      static_cast<unsigned>(device + 1));
+  return 0;
+}
+int cuGetErrorName(int /*code*/, const char** name) { return give(name, "CUDA_ERROR_STANDIN"); }
+int cuGetErrorString(int /*code*/, const char** text) { return give(text, "a stand-in's error"); }
+
+// A device handle is its index.
+int nvmlInit_v2() { return outcome("STANDIN_NVML"); }
+int nvmlSystemGetDriverVersion(char* text, unsigned size) {
+  (void)std::snprintf(text, size, "%s", setting("STANDIN_DRIVER"));
+  return 0;
+}
+int nvmlSystemGetCudaDriverVersion_v2(int* version) { return cuDriverGetVersion(version); }
+int nvmlDeviceGetCount_v2(int* count) { return give(count, gpu_count()); }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, size_t* device) {
+  return give(device, size_t{index});
+}
+int nvmlDeviceGetName(int device, char* name, unsigned size) {
+  return copy_name(device, name, size);
+}
+int nvmlDeviceGetCudaComputeCapability(int device, int* major, int* minor) {
+  return cuDeviceGetAttribute(major, 75, device) + cuDeviceGetAttribute(minor, 76, device);
+}
+int nvmlDeviceGetMemoryInfo(int /*device*/, size_t* memory) { return give(memory, memory_bytes); }
+
+}  // extern "C"

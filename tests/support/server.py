@@ -1,0 +1,58 @@
+"""A real HTTP server on loopback whose answers a test can set."""
+
+import http.server
+import ssl
+import threading
+import urllib.parse
+
+
+class Server:
+    """`routes` maps a path to bytes or to a function of the request; other paths come from `folder`
+    by their last element."""
+
+    def __init__(self, folder=None, routes=None, authorization=None, certificate=None):
+        self.routes = routes or {}
+        self.requests = []
+        outer = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def reply(self, body, status=200, **headers):
+                self.send_response(status)
+                for name, value in ({"Content_Length": len(body)} | headers).items():
+                    self.send_header(name.replace("_", "-"), str(value))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def do_GET(self):
+                path = urllib.parse.unquote(urllib.parse.urlsplit(self.path).path)
+                outer.requests.append((path, self.headers))
+                file = folder / path.rsplit("/", 1)[1] if folder else None
+                route = outer.routes.get(path)
+                if authorization and self.headers["Authorization"] != authorization:
+                    self.reply(b"", 401, WWW_Authenticate="Basic")
+                elif route is not None:
+                    route(self) if callable(route) else self.reply(route)
+                elif file and file.is_file():
+                    self.reply(file.read_bytes())
+                else:
+                    self.reply(b"", 404)
+
+            def log_message(self, *_):
+                pass
+
+        self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server.handle_error = lambda *_: None
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server.server_port}"
+        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
+
+    @property
+    def paths(self):
+        return sorted(path for path, _ in self.requests)
+
+    def stop(self):
+        self.server.shutdown()
+        self.server.server_close()

@@ -1,0 +1,76 @@
+"""Runs the real binary in a private home folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BINARY = os.environ.get("GPUENV_BINARY", str(REPOSITORY / "build/release/gpuenv"))
+
+# Root keeps its files but loses its power to ignore permissions.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+
+
+class User:
+    def __init__(self, home, driver):
+        self.home = home
+        self.prefix = home / "envs/tf"
+        self.cache = home / ".cache/gpuenv"
+        self.root = home / "machine"
+        self.root.mkdir()
+        self.data = None
+        self.wrapper = UNPRIVILEGED
+        # The stand-in driver has no GPU until a test gives it one, and hides any real driver.
+        self.env = {
+            "HOME": str(home),
+            "PATH": "/usr/bin:/bin",
+            "LD_LIBRARY_PATH": str(driver),
+            "GPUENV_PROBE_ROOT": str(self.root),
+        }
+
+    def give_gpus(self, driver, cuda, gpus):
+        self.env.update(STANDIN_DRIVER=driver, STANDIN_CUDA=str(cuda), STANDIN_GPUS=gpus)
+
+    def command(self, *words):
+        words = [str(word) for word in words]
+        if self.data and words[0] != "run":
+            words[1:1] = ["--data", str(self.data)]
+        return [*self.wrapper, BINARY, *words]
+
+    def run(self, *words, exit=0, **options):
+        options = {"env": self.env, "cwd": self.home, "timeout": 600} | options
+        result = subprocess.run(self.command(*words), capture_output=True, text=True, **options)
+        assert result.returncode == exit, result.stdout + result.stderr
+        return result
+
+    def start(self, *words):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            self.command(*words), env=self.env, cwd=self.home, text=True, **pipes
+        )
+
+    def json(self, *words, exit=0):
+        report = json.loads(self.run(*words, "--json", exit=exit).stdout)
+        assert report["schema"] == 1
+        return report
+
+    def apply(self, *words, exit=0):
+        return self.json("apply", *words, "--prefix", self.prefix, exit=exit)
+
+    def error(self, *words, exit):
+        """Returns a failure's code, and its message and hints as one text."""
+        error = self.json(*words, exit=exit)["error"]
+        return error["code"], "\n".join([error["message"], *error["hints"]])
+
+
+def snapshot(folder):
+    """All that a change to a folder could show in."""
+    state = {}
+    for path in folder.rglob("*"):
+        status = path.lstat()
+        if path.is_symlink():
+            state[path] = os.readlink(path)
+        else:
+            state[path] = path.is_dir() or (status.st_ino, status.st_size, status.st_mtime_ns)
+    return state
