@@ -6,6 +6,7 @@ import mmap
 import re
 import struct
 import subprocess
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,9 +32,9 @@ def is_elf(path: Path) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
-def gpu_targets(data: mmap.mmap) -> dict[int, set[int]]:
-    """Maps each kind of fatbin entry to the architectures that it is present for."""
-    targets: dict[int, set[int]] = {PTX_ENTRY: set(), CUBIN_ENTRY: set()}
+def count_gpu_targets(data: mmap.mmap) -> dict[int, Counter[int]]:
+    """Maps each kind of fatbin entry to how many entries each architecture has."""
+    targets: dict[int, Counter[int]] = {PTX_ENTRY: Counter(), CUBIN_ENTRY: Counter()}
     start = data.find(FATBIN_MAGIC, 0)
     while 0 <= start < len(data) - 16:
         entry = start + 16
@@ -44,10 +45,15 @@ def gpu_targets(data: mmap.mmap) -> dict[int, set[int]]:
             if header < 32 or not 10 <= arch < 1000:
                 break
             if kind in targets:
-                targets[kind].add(arch)
+                targets[kind][arch] += 1
             entry += header + payload
         start = data.find(FATBIN_MAGIC, min(entry, end))
     return targets
+
+
+def gpu_targets(data: mmap.mmap) -> dict[int, set[int]]:
+    """Maps each kind of fatbin entry to the architectures that it is present for."""
+    return {kind: set(counts) for kind, counts in count_gpu_targets(data).items()}
 
 
 def capabilities(architectures: set[int]) -> list[str]:
