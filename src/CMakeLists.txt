@@ -9,6 +9,23 @@ function(gpuenv_module name)
   target_compile_definitions(gpuenv_${name} PRIVATE GPUENV_VERSION="${PROJECT_VERSION}")
 endfunction()
 
+# Builds the files that match the patterns into a module, as the function's result.
+function(gpuenv_embed module function header)
+  list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/")
+  file(GLOB paths CONFIGURE_DEPENDS ${ARGN})
+  string(REPLACE "${PROJECT_SOURCE_DIR}/" "" names "${paths}")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake")
+  add_custom_command(
+    OUTPUT ${function}.cpp
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${names}" -DFUNCTION=${function}
+            -DHEADER=${header} -DOUTPUT=${function}.cpp -P "${script}"
+    DEPENDS ${paths} "${script}"
+    COMMENT "Embedding ${function}"
+    VERBATIM)
+  set_source_files_properties(${function}.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+  target_sources(gpuenv_${module} PRIVATE ${function}.cpp)
+endfunction()
+
 gpuenv_module(base)
 gpuenv_module(model USES base OUTSIDE nlohmann_json::nlohmann_json)
 gpuenv_module(resolve USES model)
@@ -17,22 +34,12 @@ gpuenv_module(sys USES base OUTSIDE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_
 gpuenv_module(loader USES sys OUTSIDE PkgConfig::libelf)
 gpuenv_module(probe USES model loader)
 gpuenv_module(fetch USES model sys OUTSIDE CURL::libcurl PkgConfig::yaml)
-gpuenv_module(archive USES model sys OUTSIDE LibArchive::LibArchive)
-gpuenv_module(store USES archive fetch loader)
+gpuenv_module(archive USES model loader OUTSIDE LibArchive::LibArchive)
+gpuenv_module(store USES archive fetch)
 gpuenv_module(prefix USES store shell)
 gpuenv_module(selftest USES model sys)
 
-file(GLOB data CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/compat/*.json"
-     "${PROJECT_SOURCE_DIR}/manifests/*.json")
-add_custom_command(
-  OUTPUT builtin_data.cpp
-  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=builtin_data.cpp
-          -P "${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake"
-  DEPENDS ${data} "${PROJECT_SOURCE_DIR}/cmake/embed_data.cmake"
-  COMMENT "Embedding compat/ and manifests/"
-  VERBATIM)
-set_source_files_properties(builtin_data.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
-target_sources(gpuenv_model PRIVATE builtin_data.cpp)
+gpuenv_embed(model builtin_data model/catalog.hpp "compat/*.json" "manifests/*.json")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gpuenv ${cli_sources})

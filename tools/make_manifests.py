@@ -25,6 +25,31 @@ Json = dict[str, Any]
 REPOSITORY = Path(__file__).resolve().parent.parent
 
 
+INCLUDE = "targets/x86_64-linux/include/"
+NVCC_PROGRAMS = ["nvcc", "nvcc.profile", "cudafe++", "nvlink", "fatbinary", "bin2c", "__nvcc_*"]
+HIP_NEEDS = ["LLVM", "LLVM-17", "xml2", "iconv", "icuuc", "icudata", "elf-*", "drm", "drm_amdgpu"]
+HIP_NEEDS += ["numa", "z", "zstd", "lzma"]
+
+# Components that are more than the files that compat/libraries.json names.
+PLACES = {
+    "nvcc": {f"bin/{name}": "bin" for name in NVCC_PROGRAMS}
+    | {
+        "bin/crt/": "bin/crt",
+        "nvvm/bin/cicc": "nvvm/bin",
+        "targets/x86_64-linux/lib/*.a": "lib",
+        "targets/x86_64-linux/lib/stubs/libcuda.so": "stubs",
+    },
+    "headers": {INCLUDE: "include"},
+    "cuda-compat": {"cuda-compat/": "compat"},
+    "cxx": {"lib/libstdc++.so.*[0-9]": "lib/cxx", "lib/libgcc_s.so.1": "lib/cxx"},
+    "support": {f"lib/lib{name}.so*": "lib/_" for name in HIP_NEEDS},
+}
+
+# HIP's general-purpose dependencies must stay off LD_LIBRARY_PATH, so its libraries are pointed at
+# a folder of their own. The name is as long as the "$ORIGIN/." that it overwrites.
+HIP_RPATH = "$ORIGIN/_"
+
+
 def sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
@@ -45,10 +70,10 @@ def unpack(archive: Path, tree: Path) -> None:
 
 
 def belongs_to(path: Path, component: Json) -> bool:
-    """The rule of `Catalog::component_of`: one of the component's patterns, then perhaps a version."""
+    """The rule of `Catalog::component_of`: a pattern, then perhaps a version."""
     return "stubs" not in path.parts and any(
         fnmatch.fnmatchcase(path.name, pattern + suffix)
-        for pattern in component["files"]
+        for pattern in component.get("files", [])
         for suffix in ("", ".[0-9]*")
     )
 
@@ -77,15 +102,47 @@ def describe_part(package: Package, tree: Path, component: Json, paths: list[Pat
     if glibcs := [fact.glibc for fact in facts if fact.glibc]:
         part["glibc"] = max(glibcs, key=version_key)
     part |= {key: values for key, values in lists.items() if values}
+    if component["family"] == "rocm":
+        part["rpath"] = HIP_RPATH
     part["place"] = {str(path.relative_to(tree)): component.get("folder", "lib") for path in paths}
     return part
+
+
+def describe_placed(package: Package, tree: Path, name: str, files: list[Path]) -> Json | None:
+    place: dict[str, str] = {}
+    taken: list[Path] = []
+    for rule, folder in PLACES[name].items():
+        whole = rule.endswith("/")
+        for path in files:
+            member = str(path.relative_to(tree))
+            if fnmatch.fnmatchcase(member, rule + "*" * whole):
+                place[rule if whole else member] = folder
+                taken.append(path)
+    if not taken:
+        return None
+    part = describe_part(package, tree, {"name": name, "family": ""}, taken)
+    kept = ("component", "version", "size", "glibc")
+    return {key: part[key] for key in kept if key in part} | {"place": place}
+
+
+def describe_component(
+    package: Package, tree: Path, component: Json, files: list[Path]
+) -> Json | None:
+    if component["name"] in PLACES:
+        return describe_placed(package, tree, component["name"], files)
+    paths = [path for path in files if belongs_to(path, component)]
+    return describe_part(package, tree, component, paths) if paths else None
 
 
 def describe_licence(package: Package, tree: Path, files: list[Path]) -> Json:
     texts = [
         path
         for path in files
-        if re.search(r"licen[sc]e|eula|_sla_", path.name, re.IGNORECASE) and path.suffix != ".pdf"
+        if re.search(
+            r"licen[sc]e|eula|_sla_|copying|copyright|\.exception", path.name, re.IGNORECASE
+        )
+        and path.suffix != ".pdf"
+        and "recipe-scripts" not in path.name
     ]
     if not texts:
         sys.exit(f"error: {package.name} {package.version} holds no licence text")
@@ -104,9 +161,9 @@ def describe_archive(package: Package, archive: Path, components: list[Json]) ->
         unpack(archive, tree)
         files = sorted(p for p in tree.rglob("*") if p.is_file() and not p.is_symlink())
         parts = [
-            describe_part(package, tree, component, paths)
+            part
             for component in components
-            if (paths := [path for path in files if belongs_to(path, component)])
+            if (part := describe_component(package, tree, component, files))
         ]
         if not parts:
             sys.exit(f"error: {archive.name} holds no file of its family")
@@ -127,7 +184,7 @@ def describe_bundle(bundle: Json, archives: dict[Package, Path]) -> Json:
     components = json.loads((REPOSITORY / "compat/libraries.json").read_text())["components"]
     own = [component for component in components if component["family"] == bundle["family"]]
     manifest: Json = {"schema": 1, "kind": "bundle", "arch": "x86_64"}
-    manifest |= {key: bundle[key] for key in ("family", "version", "cuda")}
+    manifest |= {key: bundle[key] for key in ("family", "version", "cuda") if key in bundle}
     manifest["archives"] = [
         describe_archive(package, file, own) for package, file in archives.items()
     ]
@@ -141,22 +198,22 @@ def render(manifest: Json) -> str:
 
 
 def manifest_name(bundle: Json) -> str:
-    own_cuda = bundle["version"].startswith(bundle["cuda"] + ".")
+    own_cuda = "cuda" not in bundle or bundle["version"].startswith(bundle["cuda"] + ".")
     suffix = "" if own_cuda else f"-cuda{bundle['cuda']}"
     return f"{bundle['family']}-{bundle['version']}{suffix}.json"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Write manifests from the real packages.")
+    parser = argparse.ArgumentParser(description="Write the missing manifests.")
     parser.add_argument("mirror", type=Path, help="folder that keeps the downloaded packages")
-    parser.add_argument("only", nargs="?", default="*", help="pattern of manifest names")
+    parser.add_argument("again", nargs="?", default="", help="pattern of manifests to write again")
     parser.add_argument("--bundles", type=Path, default=REPOSITORY / "tools/bundles.json")
     parser.add_argument("--to", type=Path, default=REPOSITORY / "manifests")
     arguments = parser.parse_args()
     arguments.to.mkdir(parents=True, exist_ok=True)
     for bundle in json.loads(arguments.bundles.read_text()):
         name = manifest_name(bundle)
-        if not fnmatch.fnmatchcase(name, arguments.only):
+        if (arguments.to / name).exists() and not fnmatch.fnmatchcase(name, arguments.again):
             continue
         packages = map(Package.parse, bundle["packages"])
         archives = {package: obtain(package, arguments.mirror) for package in packages}

@@ -9,9 +9,12 @@
 #include <set>
 
 #include "archive/reader.hpp"
+#include "loader/elf.hpp"
 
 namespace gpuenv {
 namespace {
+
+constexpr std::uint64_t max_unstated_size = std::uint64_t{16} << 30U;
 
 Error mismatch(const std::string& message) {
   return failure("bad_archive", message,
@@ -56,16 +59,21 @@ class Unpacker {
     }
     // Wheels often lose the executable bit.
     const bool program = member.executable || to.parent_path().filename() == "bin";
-    File file = File::create(to, program ? 0555 : 0444);
+    File file = File::create(to, program ? 0755 : 0644);
     for (std::string_view bytes = member.read(); !bytes.empty(); bytes = member.read()) {
-      if ((sizes_[&part] += bytes.size()) > part.size) {
+      const std::uint64_t limit = part.size > 0 ? part.size : max_unstated_size;
+      if ((sizes_[&part] += bytes.size()) > limit) {
         throw mismatch(
-            fmt::format("{} unpacks to more than the stated {} bytes", part.component, part.size));
+            fmt::format("{} unpacks to more than the stated {} bytes", part.component, limit));
       }
       file.write(bytes);
     }
-    const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, timespec{unpacked_time, 0}};
+    if (!part.rpath.empty() && !overwrite_rpath(to, part.rpath)) {
+      throw mismatch(fmt::format("{} has no room for the RPATH {}", member.path, part.rpath));
+    }
     file.flush();
+    fs::permissions(to, fs::perms::owner_write | fs::perms::group_write, fs::perm_options::remove);
+    const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, timespec{unpacked_time, 0}};
     if (::futimens(file.fd(), times.data()) != 0)
       throw os_failure(errno, "set the time of " + to.string());
     written_[member.path] = to;

@@ -84,6 +84,10 @@ std::string enumerate(const Strings& pieces, std::string_view conjunction) {
                      pieces.back());
 }
 
+std::string package_name(std::string_view name) {
+  return replace_all(replace_all(lower(name), "_", "-"), ".", "-");
+}
+
 std::optional<std::uint64_t> parse_unsigned(std::string_view digits) {
   std::uint64_t value = 0;
   const char* end = digits.data() + digits.size();

@@ -24,6 +24,9 @@ std::string join(const Strings& pieces, std::string_view separator);
 // "a, b and c"
 std::string enumerate(const Strings& pieces, std::string_view conjunction = "and");
 
+// A Python package's name in its normal form: lower case, with hyphens.
+std::string package_name(std::string_view name);
+
 std::optional<std::uint64_t> parse_unsigned(std::string_view digits);
 std::string format_bytes(std::uint64_t bytes);
 

@@ -3,6 +3,7 @@
 #include "cli/inputs.hpp"
 #include "cli/progress.hpp"
 #include "cli/reports.hpp"
+#include "cli/request.hpp"
 #include "fetch/url.hpp"
 #include "prefix/activation.hpp"
 #include "probe/probe.hpp"
@@ -13,11 +14,11 @@ namespace {
 
 Lock stored_lock(const Arguments& arguments, const Prefix& prefix, const Output& output) {
   if (!arguments.driver.empty() || !arguments.gpus.empty() || !arguments.hosts.empty() ||
-      arguments.reuse_system) {
-    throw bad_input(
-        "usage",
-        "--driver, --gpu, --host and --reuse-system shape a plan, and a lock is already planned",
-        {"give them to gpuenv plan, or add a requirement to this command"});
+      arguments.reuse_system || !arguments.with.empty() || !arguments.source.empty()) {
+    throw bad_input("usage",
+                    "--with, --source, --reuse-system, --driver, --gpu and --host shape a plan, "
+                    "and a lock is already planned",
+                    {"give them to gpuenv plan, or add a requirement to this command"});
   }
   std::string path = arguments.lock;
   if (path.empty() && is_file("gpuenv.lock")) path = "./gpuenv.lock";
@@ -50,7 +51,7 @@ void compare_with_machine(Plan& plan, const Machine& machine) {
 Plan chosen_plan(const Invocation& invocation, const Catalog& catalog, const Prefix& prefix,
                  const Output& output) {
   const Arguments& arguments = invocation.arguments;
-  if (!arguments.words.empty()) {
+  if (names_requirements(arguments)) {
     Plan plan = make_plan(invocation, catalog, load_site(invocation, catalog));
     if (!arguments.lock.empty())
       plan.warnings.push_back({"lock_ignored", "--lock is ignored, since a requirement was given"});
@@ -163,8 +164,8 @@ Exit run(const Invocation& invocation) {
   Report report;
   const auto prove = [&](const fs::path& folder) {
     if (arguments.no_selftest) return;
-    const Edits edits = activation_edits(lock, prefix.folder(), folder);
-    report = selftest(folder, lock, activate(invocation.environment, edits), catalog);
+    report = selftest(folder, lock,
+                      activated(invocation.environment, lock, prefix.folder(), folder), catalog);
     if (report.count(Status::failed) > 0)
       throw selftest_failure(report).with_hint("the prefix was left as it was");
     if (arguments.require_gpu && report.count(Status::not_run) > 0) {

@@ -22,6 +22,10 @@ struct Arguments {
   std::string driver;
   Strings gpus;
   Strings hosts;
+  Strings requirement_files;
+  std::string python;
+  Strings with;
+  std::string source;
   bool reuse_system = false;
   std::string output;
   bool no_lock = false;

@@ -5,7 +5,6 @@
 #include <deque>
 
 #include "probe/probe.hpp"
-#include "resolve/resolver.hpp"
 
 namespace gpuenv {
 namespace {
@@ -18,11 +17,18 @@ void collect_data_files(const fs::path& folder, int depth, std::vector<fs::path>
   }
 }
 
+// Slow questions are asked only where the answer can matter.
+ProbeOptions probe_options(const Arguments& arguments, bool driver) {
+  return {
+      .driver = driver,
+      .compiler = contains(lower(join(arguments.words, " ") + join(arguments.with, " ")), "nvcc"),
+      .thorough = arguments.reuse_system};
+}
+
 // The machine of --driver and --gpu: this one's system, with that driver and those GPUs.
 Machine described_machine(const Invocation& invocation, const Catalog& catalog) {
   const Arguments& arguments = invocation.arguments;
-  Machine machine =
-      probe(invocation.environment, catalog, {.driver = false, .thorough = arguments.reuse_system});
+  Machine machine = probe(invocation.environment, catalog, probe_options(arguments, false));
   machine.name = "the target machine";
   machine.wsl = false;
   if (!arguments.driver.empty()) machine.driver.version = parse_driver(arguments.driver);
@@ -44,16 +50,10 @@ Options report_options() {
 
 Options machine_options() {
   return {{"--driver", "VERSION", "Plan for this NVIDIA driver", &Arguments::driver},
-          {"--gpu", "GPU", "Plan for this GPU: V100, sm_70 or 7.0 (repeatable)", &Arguments::gpus},
+          {"--gpu", "GPU", "Plan for this GPU: V100, sm_70, 7.0 or gfx90a (repeatable)",
+           &Arguments::gpus},
           {"--host", "FILE", "Plan for the machine in this output of probe --json (repeatable)",
            &Arguments::hosts}};
-}
-
-Options request_options() {
-  return {{"requirement", "", "A framework and its version, such as tensorflow==2.4",
-           &Arguments::words},
-          {"--reuse-system", "", "Link to fitting libraries of the machine; download only the rest",
-           &Arguments::reuse_system}};
 }
 
 Options prefix_options() {
@@ -97,21 +97,10 @@ Site load_site(const Invocation& invocation, const Catalog& catalog) {
     machines.push_back(described_machine(invocation, catalog));
   }
   if (machines.empty()) {
-    machines.push_back(
-        probe(invocation.environment, catalog, {.thorough = arguments.reuse_system}));
+    machines.push_back(probe(invocation.environment, catalog, probe_options(arguments, true)));
     machines.back().name = "this machine";
   }
   return make_site(machines);
-}
-
-Plan make_plan(const Invocation& invocation, const Catalog& catalog, const Site& site) {
-  const Request request{parse_requirements(invocation.arguments.words, catalog),
-                        invocation.arguments.reuse_system};
-  auto outcome = resolve(request, catalog, site);
-  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
-    throw Error(Exit::no_plan, refusal->obstacle.code, refusal->obstacle.message, refusal->hints);
-  }
-  return std::get<Plan>(std::move(outcome));
 }
 
 Prefix chosen_prefix(const Invocation& invocation) {

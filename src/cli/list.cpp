@@ -2,34 +2,62 @@
 
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
-#include "resolve/resolver.hpp"
+#include "resolve/advice.hpp"
 
 namespace gpuenv {
 namespace {
 
-// One series of one build, at its newest release.
+// One series of one build at its newest release, or one release of a family.
 struct Row {
-  Pick pick;
+  Version version;
+  const Build* build;  // Null for a family.
   Fit fit;
 };
 
-std::vector<Row> rows_of(const Framework& framework, const VersionRange& range,
-                         const Catalog& catalog, const Site& site) {
+std::vector<Row> framework_rows(const Requirement& requirement, const Context& context) {
   std::vector<Row> rows;
-  for (const Pick& pick : picks_of(framework)) {
+  for (const Pick& pick : picks_of(*context.catalog.framework(requirement.name))) {
+    const Requirement exact{requirement.name, VersionRange(pick.release.text()),
+                            pick.build->variant};
     const bool seen = std::ranges::any_of(rows, [&](const Row& row) {
-      return row.pick.build->variant == pick.build->variant &&
-             pick.release.in_series(row.pick.release.head(2));
+      return row.build->variant == pick.build->variant && row.version.in_series(series_of(pick));
     });
-    if (!seen && range.accepts(pick.release))
-      rows.push_back({pick, try_pick(pick, catalog, site, false).fit});
+    const bool chosen =
+        requirement.range.accepts(pick.release) &&
+        (requirement.variant.empty() || requirement.variant == pick.build->variant) &&
+        (requirement.package.empty() || requirement.package == pick.build->package);
+    if (seen || !chosen) continue;
+    const Stack stack = pick.build->through.empty() ? choose_stack({pick}, {}, context)
+                                                    : search({exact}, context).stack;
+    rows.push_back({pick.release, pick.build, stack.fit});
   }
   return rows;
 }
 
-Version tested(const Row& row, std::string_view family) {
-  const Need* need = need_of(*row.pick.build, family);
-  return need != nullptr ? need->tested : Version();
+std::vector<Row> family_rows(const Requirement& requirement, const Context& context) {
+  std::vector<Row> rows;
+  for (const Bundle& bundle : context.catalog.bundles) {
+    if (bundle.family != requirement.name || !requirement.range.accepts(bundle.version) ||
+        has(rows, bundle.version, &Row::version)) {
+      continue;
+    }
+    rows.push_back(
+        {bundle.version, nullptr,
+         choose_stack({}, {{bundle.family, VersionRange(bundle.version.text())}}, context).fit});
+  }
+  std::sort(rows.begin(), rows.end(),
+            [](const Row& a, const Row& b) { return a.version > b.version; });
+  return rows;
+}
+
+std::string needs_text(const Build& build, const Catalog& catalog) {
+  if (!build.through.empty()) return build.through + build.through_range.text();
+  Strings needs;
+  for (const Need* need : {toolkit_need(build), need_of(build, "cudnn")}) {
+    if (need != nullptr && need->tested.known())
+      needs.push_back(catalog.title(need->family) + " " + need->tested.text());
+  }
+  return join(needs, ", ") + (build.own_libraries ? " (in the wheel)" : "");
 }
 
 std::string verdict(const Row& row, bool known) {
@@ -39,11 +67,11 @@ std::string verdict(const Row& row, bool known) {
 }
 
 JsonOut row_json(const Row& row, bool known) {
-  const Build& build = *row.pick.build;
+  const Build build = row.build != nullptr ? *row.build : Build();
   JsonOut versions = JsonOut::object();
-  for (const Need& need : build.needs) versions.set(need.family, need.tested);
+  for (const Need& need : build.needs) versions.set_if_any(need.family, need.tested);
   return JsonOut::object(
-      {{"version", row.pick.release},
+      {{"version", row.version},
        {"variant", JsonOut::text_or_null(build.variant)},
        {"python", JsonOut::text_or_null(build.python)},
        {"versions", versions},
@@ -53,43 +81,72 @@ JsonOut row_json(const Row& row, bool known) {
        {"reason", row.fit.obstacle ? JsonOut(row.fit.obstacle->message) : JsonOut()}});
 }
 
-void print_releases(const Output& output, const std::vector<Row>& rows, bool known) {
-  std::vector<Strings> table{{"Version", "CUDA", "cuDNN", "Python", "Driver", "Runs here"}};
+std::vector<Strings> release_table(const std::vector<Row>& rows, bool known,
+                                   const Catalog& catalog) {
+  std::vector<Strings> table{{"Version", "Needs", "Python", "Driver", "Runs here"}};
   for (const Row& row : rows) {
-    table.push_back({row.pick.release.text(), tested(row, "cuda").text(),
-                     tested(row, "cudnn").text(), row.pick.build->python, row.fit.min_driver.text(),
+    const Build build = row.build != nullptr ? *row.build : Build();
+    table.push_back({row.version.text() + (build.variant.empty() ? "" : "+" + build.variant),
+                     needs_text(build, catalog), build.python, row.fit.min_driver.text(),
                      verdict(row, known)});
   }
-  output.table(table, true);
-  output.line();
+  if (!rows.empty() && rows.front().build == nullptr) {
+    for (Strings& line : table) line.erase(line.begin() + 1, line.begin() + 3);
+  }
+  return table;
+}
+
+Strings summary_line(const std::string& name, const std::vector<Row>& rows, bool known) {
+  const auto running = std::ranges::find_if(rows, [](const Row& row) { return !row.fit.obstacle; });
+  const std::string newest = running == rows.end() ? "none" : running->version.text();
+  return {name, rows.back().version.text() + " to " + rows.front().version.text(),
+          known ? newest : "unknown"};
 }
 
 Exit run(const Invocation& invocation) {
   const Output output(invocation);
   const Catalog catalog = load_catalog(invocation.arguments);
   const Site site = load_site(invocation, catalog);
+  const Request request;
+  const Context context{catalog, site, request};
   const bool known = std::ranges::any_of(site.nodes, [](const Node& node) {
     return node.driver.version.known() || !node.gpus.empty();
   });
-  std::vector<Requirement> wanted;
-  if (!invocation.arguments.words.empty())
-    wanted = parse_requirements(invocation.arguments.words, catalog);
-  if (wanted.empty()) {
+  Requirements wanted = parse_requirements(invocation.arguments.words, catalog);
+  const bool overview = wanted.empty();
+  if (overview) {
     for (const Framework& framework : catalog.frameworks) wanted.push_back({framework.name});
   }
 
   JsonOut frameworks = JsonOut::array();
+  std::vector<Strings> summary{{"Framework", "Releases", "Newest that runs here"}};
   for (const Requirement& requirement : wanted) {
-    const std::vector<Row> rows =
-        rows_of(*catalog.framework(requirement.name), requirement.range, catalog, site);
-    if (rows.empty()) refuse_version(requirement, *catalog.framework(requirement.name));
+    check_known(requirement, catalog);
+    const auto rows =
+        (catalog.framework(requirement.name) != nullptr ? framework_rows : family_rows)(requirement,
+                                                                                        context);
     frameworks.push(JsonOut::object(
         {{"name", requirement.name}, {"releases", JsonOut::array(rows, [&](const Row& row) {
                                         return row_json(row, known);
                                       })}}));
-    output.heading(requirement.name);
-    print_releases(output, rows, known);
+    if (overview) {
+      summary.push_back(summary_line(requirement.name, rows, known));
+    } else {
+      output.heading(requirement.name);
+      output.table(release_table(rows, known, catalog), true);
+    }
   }
+  if (overview) {
+    Strings families;
+    for (const Family& family : catalog.families) {
+      if (has(catalog.bundles, family.name, &Bundle::family)) families.push_back(family.name);
+    }
+    output.table(summary, true);
+    output.line();
+    output.line("Components: " + join(families, ", "));
+    output.line("See a framework's or a component's releases with: gpuenv list NAME");
+  }
+  output.line();
   for (const Node& node : site.nodes)
     output.line(fmt::format("Here means {}: {}", node.label, describe(node)));
   if (!known) output.line("Describe a machine with --driver and --gpu, or with --host.");
@@ -102,7 +159,7 @@ Exit run(const Invocation& invocation) {
 Command list_command() {
   return {"list",
           "Show releases, what each needs, and whether it runs here",
-          {{{"name", "", "A framework, perhaps with a range", &Arguments::words}},
+          {{{"name", "", "A framework or a component, perhaps with a range", &Arguments::words}},
            machine_options(),
            report_options()},
           run};

@@ -2,6 +2,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
+#include "cli/request.hpp"
 
 namespace gpuenv {
 namespace {

@@ -27,7 +27,7 @@ std::vector<Strings> summary(const Machine& machine) {
                                             driver.cuda.text())});
   }
   for (const Gpu& gpu : machine.gpus) {
-    rows.push_back({"GPU", describe(gpu) +
+    rows.push_back({"GPU", describe(gpu) + (gpu.integrated ? ", integrated" : "") +
                                (gpu.memory > 0 ? fmt::format(", {} MiB", gpu.memory >> 20U) : "")});
   }
   if (machine.gpus.empty()) rows.push_back({"GPU", "none found"});
@@ -39,8 +39,8 @@ std::vector<Strings> summary(const Machine& machine) {
 
 Exit run(const Invocation& invocation) {
   const Output output(invocation);
-  const Machine machine =
-      probe(invocation.environment, load_catalog(invocation.arguments), {.thorough = true});
+  const Machine machine = probe(invocation.environment, load_catalog(invocation.arguments),
+                                {.compiler = true, .thorough = true});
   output.object(to_json(machine));
   output.heading(machine.name);
   output.table(summary(machine), false);

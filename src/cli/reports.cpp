@@ -16,6 +16,8 @@ JsonOut step_json(const Step& step) {
 
 std::string action_text(const Step& step) {
   if (step.action == "install") return "install " + step.version.text();
+  if (step.action == "wheel") return "comes with " + step.origin;
+  if (step.action == "missing") return "MISSING";
   return step.action == "link" ? "link to " + step.origin : "leave out";
 }
 
@@ -30,8 +32,9 @@ std::string driver_text(const Lock& lock, const Site& site) {
 }  // namespace
 
 std::string describe(const Node& node) {
-  Strings facts{node.driver.version.known() ? "driver " + node.driver.version.text()
-                                            : "no driver known"};
+  Strings facts;
+  if (node.driver.version.known()) facts.push_back("driver " + node.driver.version.text());
+  if (facts.empty() && gpus_of(node, "rocm").empty()) facts.emplace_back("no driver known");
   for (const Gpu& gpu : node.gpus) facts.push_back(describe(gpu));
   if (node.gpus.empty()) facts.emplace_back("no GPU known");
   if (node.glibc.known()) facts.push_back("glibc " + node.glibc.text());
@@ -41,12 +44,14 @@ std::string describe(const Node& node) {
 std::string headline(const Lock& lock, const Catalog& catalog) {
   Strings frameworks;
   for (const LockedFramework& framework : lock.frameworks) {
-    frameworks.push_back(fmt::format("{} {}", framework.name, framework.version.text()));
+    frameworks.push_back(
+        fmt::format("{} {}{}", framework.name, framework.version.text(),
+                    framework.variant.empty() ? "" : " (" + framework.variant + ")"));
   }
   Strings stack;
   for (const auto& [family, version] : lock.versions) {
-    if (family != "ptxas")
-      stack.push_back(fmt::format("{} {}", catalog.title(family), version.text()));
+    const bool main = has(Strings{"cuda", "cudnn", "rocm"}, family) || lock.versions.size() == 1;
+    if (main) stack.push_back(fmt::format("{} {}", catalog.title(family), version.text()));
   }
   return (frameworks.empty() ? "" : enumerate(frameworks) + " on ") + enumerate(stack);
 }
@@ -90,16 +95,20 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     rows.push_back(
         {step.title, step.needed, step.system.empty() ? "-" : step.system, action_text(step)});
   }
-  output.table(rows, true);
-  output.line();
+  if (rows.size() > 1) {
+    output.table(rows, true);
+    output.line();
+  }
 
   rows = {{"Download", lock.archives.empty() ? "nothing" : format_bytes(download_size(lock))}};
   for (const Archive& archive : lock.archives) {
     rows.push_back({"", fmt::format("{:>7}  {} ({})", format_bytes(archive.size), archive.file,
                                     archive.source)});
   }
-  rows.push_back({"Disk", format_bytes(disk_size(lock))});
-  rows.push_back({"Driver", driver_text(lock, site)});
+  const bool exact = std::ranges::all_of(lock.archives, was_opened);
+  if (!lock.archives.empty())
+    rows.push_back({"Disk", (exact ? "" : "about ") + format_bytes(disk_size(lock))});
+  if (lock.min_driver.known()) rows.push_back({"Driver", driver_text(lock, site)});
   for (const LockedFramework& framework : lock.frameworks) {
     if (!framework.python.empty()) rows.push_back({"Python", framework.python});
     rows.push_back({"Install", framework.install});

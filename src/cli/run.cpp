@@ -17,8 +17,8 @@ Exit run(const Invocation& invocation) {
                     {"for example: gpuenv run --prefix DIR -- python train.py"});
   }
   const Generation generation = chosen_prefix(invocation).require_current();
-  const Edits edits = activation_edits(lock_of(generation), generation.prefix, generation.folder);
-  const int cause = exec_program(command, activate(invocation.environment, edits));
+  const int cause = exec_program(command, activated(invocation.environment, lock_of(generation),
+                                                    generation.prefix, generation.folder));
   Output(invocation)
       .error(failure("cannot_run", os_failure(cause, "run " + command.front()).what(),
                      {"check its name, and that it is an executable on PATH"}));

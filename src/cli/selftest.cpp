@@ -13,9 +13,10 @@ Exit run(const Invocation& invocation) {
   const Output output(invocation);
   const Generation generation = chosen_prefix(invocation).require_current();
   const Lock lock = lock_of(generation);
-  const Edits edits = activation_edits(lock, generation.prefix, generation.folder);
-  const Report report = selftest(generation.folder, lock, activate(invocation.environment, edits),
-                                 load_catalog(invocation.arguments));
+  const Report report =
+      selftest(generation.folder, lock,
+               activated(invocation.environment, lock, generation.prefix, generation.folder),
+               load_catalog(invocation.arguments));
 
   std::vector<Strings> rows{{"Stage", "Check", "Status", "Detail"}};
   for (const Check& check : report.checks) {

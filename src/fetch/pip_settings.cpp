@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/unicode.hpp"
 #include "fetch/client_settings.hpp"
 #include "sys/process.hpp"
 
@@ -42,8 +43,7 @@ std::vector<fs::path> settings_files(const Environment& environment) {
 void read_ini(const fs::path& file, Settings& settings) {
   std::string section;
   std::string key;
-  for (const std::string& raw :
-       split(replace_all(try_read_file(file).value_or(""), "\xEF\xBB\xBF", ""), '\n')) {
+  for (const std::string& raw : split(decode_text(try_read_file(file).value_or("")), '\n')) {
     const std::string_view line = trim(raw);
     const size_t separator = line.find_first_of("=:");
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;

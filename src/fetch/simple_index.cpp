@@ -44,8 +44,7 @@ std::optional<std::string> find_link(std::string_view page, bool json, const std
 
 std::string find_wheel(const Archive& wheel, const Location& index,
                        const Environment& environment) {
-  const std::string project = replace_all(replace_all(lower(wheel.name), "_", "-"), ".", "-");
-  const std::string url = append_element(index.address, project + "/");
+  const std::string url = append_element(index.address, package_name(wheel.name) + "/");
   std::string page;
   const HttpResponse response =
       http_get(url, index, environment, "application/vnd.pypi.simple.v1+json, text/html;q=0.5",

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <gelf.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <memory>
+
+#include "base/error.hpp"
 
 namespace gpuenv {
 namespace {
@@ -83,8 +86,23 @@ std::optional<ElfFacts> read_elf(const fs::path& path) {
   for (const GElf_Dyn& entry : entries) {
     if (entry.d_tag == DT_SONAME) facts.soname = string_at(strings, entry.d_un.d_val);
     if (entry.d_tag == DT_NEEDED) facts.needed.push_back(string_at(strings, entry.d_un.d_val));
+    if (entry.d_tag == DT_RPATH && entry.d_un.d_val < strings.size()) {
+      facts.rpath = string_at(strings, entry.d_un.d_val);
+      facts.rpath_offset = static_cast<size_t>(strings.data() - start) + entry.d_un.d_val;
+    }
   }
   return facts;
+}
+
+bool overwrite_rpath(const fs::path& path, const std::string& rpath) {
+  const auto facts = read_elf(path);
+  if (!facts || facts->rpath.size() < rpath.size()) return false;
+  const Fd fd(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (!fd || ::pwrite(fd.get(), rpath.c_str(), rpath.size() + 1,
+                      static_cast<off_t>(facts->rpath_offset)) < 0) {
+    throw os_failure(errno, "write " + path.string());
+  }
+  return true;
 }
 
 }  // namespace gpuenv

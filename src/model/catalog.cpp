@@ -20,7 +20,8 @@ Strings name_words(std::string_view name) {
       spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
   Strings result = words(spaced);
   std::erase_if(result, [](const std::string& word) {
-    return has(Strings{"nvidia", "geforce", "tesla", "grid"}, word);
+    return has(Strings{"nvidia", "geforce", "tesla", "grid", "amd", "radeon", "instinct", "pro"},
+               word);
   });
   return result;
 }
@@ -42,6 +43,23 @@ size_t words_matched(const Strings& given, const Gpu& product) {
 
 const Need* need_of(const Build& build, std::string_view family) {
   return find_item(build.needs, [&](const Need& need) { return need.family == family; });
+}
+
+const Need* toolkit_need(const Build& build) {
+  const Need* cuda = need_of(build, "cuda");
+  return cuda != nullptr ? cuda : need_of(build, "rocm");
+}
+
+const Framework* Catalog::framework_of_package(std::string_view package) const {
+  return find_item(frameworks, [&](const Framework& framework) {
+    return has(framework.builds, package, &Build::package);
+  });
+}
+
+const Family* Catalog::family(std::string_view name_or_alias) const {
+  return find_item(families, [&](const Family& family) {
+    return family.name == name_or_alias || has(family.aliases, name_or_alias);
+  });
 }
 
 const Framework* Catalog::framework(std::string_view name_or_alias) const {
@@ -87,8 +105,7 @@ std::optional<Gpu> Catalog::gpu(std::string_view name) const {
 }
 
 std::string Catalog::title(const std::string& name) const {
-  if (name == "cuda") return "CUDA";
-  const Component* found = component(name);
+  const Family* found = family(name);
   return found != nullptr ? found->title : name;
 }
 

@@ -23,6 +23,9 @@ struct Need {
 struct Build {
   Versions releases;  // Ascending.
   std::string variant;
+  std::string package;         // The pip distribution whose name selects this build, if any.
+  bool is_default = false;     // What a plain `pip install` gives.
+  bool own_libraries = false;  // The wheel brings its GPU libraries.
   std::string python;
   std::string install;  // The pip command, with {version} in it.
   std::vector<Need> needs;
@@ -30,15 +33,43 @@ struct Build {
   Strings also;     // Components that it opens or runs on demand.
   Versions sass;
   Versions ptx;
+  Versions partly_ptx;  // Those of `sass` for which most kernels have only PTX.
+  Strings gfx;
   Version glibc;
+  // For a framework with no GPU code of its own: the framework that it runs on.
+  std::string through;
+  VersionRange through_range;
 };
 
 const Need* need_of(const Build& build, std::string_view family);
+// The need of "cuda" or "rocm", which also names the platform; null for a build with `through`.
+const Need* toolkit_need(const Build& build);
 
 struct Framework {
   std::string name;
   Strings aliases;
+  // The pip distributions whose version is its version, the most telling first. By default its
+  // name.
+  Strings distributions;
   std::vector<Build> builds;
+};
+
+// Components that are released together.
+struct Family {
+  enum class Role {
+    toolkit,
+    library,   // Built for a toolkit's series.
+    compiler,  // Likewise, but not loaded by frameworks.
+    tool,      // Serves every toolkit up to its own.
+    driver,
+  };
+  std::string name;
+  std::string title;
+  Role role = Role::library;
+  std::string platform;
+  Strings aliases;
+  std::string anchor;     // The component whose version is the family's.
+  std::string elsewhere;  // Where to get it, if gpuenv has no archive.
 };
 
 // How to ask a library for its version.
@@ -69,12 +100,20 @@ struct ToolkitRule {
   Version min_driver;
   Version min_wsl_driver;
   Version full_driver;  // Below this, only minor-version compatibility holds.
+  Version max_gcc;
+  Versions compat_branches;  // The driver branches that its cuda-compat runs on.
+};
+
+struct RocmRule {
+  Version rocm;  // major.minor
+  Strings gfx;   // What AMD supports.
 };
 
 struct Capability {
   Version capability;
   Version first_cuda;
-  Version last_cuda;  // Unknown while it is still supported.
+  Version last_cuda;        // Unknown while it is still supported.
+  bool datacenter = false;  // No other kind of GPU has it.
 };
 
 struct DataFile {
@@ -84,22 +123,27 @@ struct DataFile {
 
 struct Catalog {
   std::vector<Framework> frameworks;
+  std::vector<Family> families;
   std::vector<Component> components;
   std::vector<GpuFloor> floors;
   std::vector<ToolkitRule> toolkits;
+  std::vector<RocmRule> rocms;
+  Strings integrated_gfx;
   std::vector<Capability> capabilities;
   std::vector<Gpu> gpus;
   std::vector<Bundle> bundles;
 
   // Look-ups return null for what the data does not hold.
   [[nodiscard]] const Framework* framework(std::string_view name_or_alias) const;
+  [[nodiscard]] const Framework* framework_of_package(std::string_view package) const;
+  [[nodiscard]] const Family* family(std::string_view name_or_alias) const;
   [[nodiscard]] const Component* component(std::string_view name) const;
   [[nodiscard]] const Component* component_of(const std::string& file_name) const;
   [[nodiscard]] const ToolkitRule* toolkit(const Version& cuda) const;
   [[nodiscard]] const Capability* capability(const Version& capability) const;
   // Finds a product by any usual spelling: "V100", "Tesla V100-SXM2-16GB", "rtx3090".
   [[nodiscard]] std::optional<Gpu> gpu(std::string_view name) const;
-  // A component's or family's name as people write it: "cuDNN".
+  // A family's name as people write it: "cuDNN".
   [[nodiscard]] std::string title(const std::string& name) const;
 };
 

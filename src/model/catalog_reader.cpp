@@ -1,119 +1,31 @@
 #include <fmt/core.h>
 
-#include "model/catalog.hpp"
+#include "model/catalog_rules.hpp"
 
 namespace gpuenv {
 namespace {
-
-template <typename Item, typename Same>
-void overlay(std::vector<Item>& items, Item item, Same same) {
-  std::erase_if(items, [&](const Item& earlier) { return same(earlier, item); });
-  items.push_back(std::move(item));
-}
-
-void require_source(const JsonIn& row) {
-  if (row.texts("source").empty()) row.fail("every fact needs a 'source': a list of citations");
-}
-
-Component read_component(const JsonIn& json) {
-  json.allow_keys(
-      {"name", "title", "family", "files", "folder", "needs", "version_call", "source"});
-  require_source(json);
-  Component component{.name = read_bare_name(json["name"]),
-                      .title = json["title"].text(),
-                      .family = json["family"].text(),
-                      .files = json.texts("files"),
-                      .folder = json.find("folder") ? read_inner_path(json["folder"]) : "lib",
-                      .needs = json.texts("needs")};
-  if (const auto call = json.find("version_call")) {
-    call->allow_keys({"kind", "symbol"});
-    component.version_call = {(*call)["kind"].one_of({"property", "pair", "cuda_int", "api_level"}),
-                              (*call)["symbol"].text()};
-  }
-  return component;
-}
-
-void read_libraries(const JsonIn& json, Catalog& catalog) {
-  json.allow_keys({"schema", "kind", "components", "floors"});
-  for (const JsonIn& row : json.items("components")) {
-    overlay(catalog.components, read_component(row),
-            [](const auto& a, const auto& b) { return a.name == b.name; });
-  }
-  for (const JsonIn& row : json.items("floors")) {
-    row.allow_keys({"family", "range", "min_capability", "source"});
-    require_source(row);
-    overlay(catalog.floors,
-            {row["family"].text(), row["range"].range(), row["min_capability"].version()},
-            [](const auto& a, const auto& b) {
-              return a.family == b.family && a.range.text() == b.range.text();
-            });
-  }
-}
-
-void read_drivers(const JsonIn& json, Catalog& catalog) {
-  json.allow_keys({"schema", "kind", "toolkits"});
-  for (const JsonIn& row : json.items("toolkits")) {
-    row.allow_keys({"cuda", "min_driver", "min_wsl_driver", "full_driver", "source"});
-    require_source(row);
-    overlay(catalog.toolkits,
-            {.cuda = row["cuda"].version(),
-             .min_driver = row["min_driver"].version(),
-             .min_wsl_driver = row.version("min_wsl_driver"),
-             .full_driver = row["full_driver"].version()},
-            [](const auto& a, const auto& b) { return a.cuda == b.cuda; });
-  }
-}
-
-void read_gpus(const JsonIn& json, Catalog& catalog) {
-  json.allow_keys({"schema", "kind", "capabilities", "products"});
-  for (const JsonIn& row : json.items("capabilities")) {
-    row.allow_keys({"capability", "first_cuda", "last_cuda", "source"});
-    require_source(row);
-    overlay(catalog.capabilities,
-            {row["capability"].version(), row["first_cuda"].version(), row.version("last_cuda")},
-            [](const auto& a, const auto& b) { return a.capability == b.capability; });
-  }
-  for (const JsonIn& row : json.items("products")) {
-    row.allow_keys({"capability", "names", "source"});
-    require_source(row);
-    for (const std::string& name : row.texts("names")) {
-      overlay(catalog.gpus, {.name = name, .capability = row["capability"].version()},
-              [](const auto& a, const auto& b) { return a.name == b.name; });
-    }
-  }
-}
 
 std::vector<Need> read_needs(const JsonIn& json, const Catalog& catalog) {
   std::vector<Need> needs;
   for (const auto& [family, need] : json.members()) {
     need.allow_keys({"tested", "range"});
-    if (!has(catalog.components, family, &Component::family)) {
-      need.fail("no component in compat/libraries.json belongs to this family");
-    }
+    if (!has(catalog.families, family, &Family::name))
+      need.fail("no 'libraries' file has this family");
     needs.push_back({family, need.version("tested"), need["range"].range()});
   }
   return needs;
 }
 
-Build read_build(const JsonIn& row, const Catalog& catalog) {
-  row.allow_keys({"releases", "variant", "python", "install", "needs", "sonames", "also", "sass",
-                  "ptx", "glibc", "verified", "note", "source"});
-  require_source(row);
-  Build build{.releases = row.versions("releases"),
-              .variant = row.text("variant"),
-              .python = row.text("python"),
-              .install = row["install"].text(),
-              .needs = read_needs(row["needs"], catalog),
-              .sonames = row.texts("sonames"),
-              .also = row.texts("also"),
-              .sass = row.versions("sass"),
-              .ptx = row.versions("ptx"),
-              .glibc = row.version("glibc")};
-  if (build.releases.empty()) row.fail("a build needs at least one entry in 'releases'");
-  std::sort(build.releases.begin(), build.releases.end());
-  const Need* cuda = need_of(build, "cuda");
-  if (cuda == nullptr || catalog.toolkit(cuda->tested) == nullptr) {
-    row["needs"].fail("'cuda' must name a tested version that a 'drivers' file has a row for");
+void check_references(const JsonIn& row, const Build& build, const Catalog& catalog) {
+  const Need* toolkit = toolkit_need(build);
+  if (toolkit == nullptr || !toolkit->tested.known()) {
+    row["needs"].fail("it must hold 'cuda' or 'rocm', with a tested version");
+  }
+  if (toolkit->family == "cuda" && catalog.toolkit(toolkit->tested) == nullptr) {
+    row["needs"]["cuda"]["tested"].fail("no 'drivers' file has a row for this CUDA release");
+  }
+  if (toolkit->family != "cuda" && !(build.sass.empty() && build.ptx.empty())) {
+    row.fail("'sass' and 'ptx' are for CUDA builds; a ROCm build has 'gfx'");
   }
   for (const JsonIn& soname : row.items("sonames")) {
     if (catalog.component_of(soname.text()) == nullptr) soname.fail("no component has this file");
@@ -121,33 +33,91 @@ Build read_build(const JsonIn& row, const Catalog& catalog) {
   for (const JsonIn& name : row.items("also")) {
     if (catalog.component(name.text()) == nullptr) name.fail("no component has this name");
   }
+}
+
+Build read_build(const JsonIn& row, const Catalog& catalog) {
+  row.allow_keys({"releases", "variant", "package", "default", "libraries", "python", "install",
+                  "needs", "sonames", "also", "sass", "ptx", "partly_ptx", "gfx", "glibc",
+                  "through", "verified", "note", "source"});
+  require_source(row);
+  Build build{.releases = row.versions("releases"),
+              .variant = row.text("variant"),
+              .package = row.text("package"),
+              .is_default = row.flag("default"),
+              .own_libraries =
+                  row.find("libraries") && row["libraries"].one_of({"wheel", "prefix"}) == "wheel",
+              .python = row.text("python"),
+              .install = row["install"].text(),
+              .sonames = row.texts("sonames"),
+              .also = row.texts("also"),
+              .sass = row.versions("sass"),
+              .ptx = row.versions("ptx"),
+              .partly_ptx = row.versions("partly_ptx"),
+              .gfx = row.texts("gfx"),
+              .glibc = row.version("glibc")};
+  if (build.releases.empty()) row.fail("a build needs at least one entry in 'releases'");
+  std::sort(build.releases.begin(), build.releases.end());
+  if (const auto through = row.find("through")) {
+    row.allow_keys({"releases", "python", "install", "through", "verified", "note", "source"});
+    through->allow_keys({"name", "range"});
+    build.through = (*through)["name"].text();
+    build.through_range = (*through)["range"].range();
+    return build;
+  }
+  build.needs = read_needs(row["needs"], catalog);
+  check_references(row, build, catalog);
   return build;
 }
 
 void read_framework(const JsonIn& json, Catalog& catalog) {
-  json.allow_keys({"schema", "kind", "name", "aliases", "builds"});
+  json.allow_keys({"schema", "kind", "name", "aliases", "distributions", "builds"});
   const std::string name = json["name"].text();
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) {
+    json["name"].fail("a name is made of lower-case letters, digits and hyphens");
+  }
   auto framework = std::ranges::find(catalog.frameworks, name, &Framework::name);
   if (framework == catalog.frameworks.end()) {
-    framework = catalog.frameworks.insert(framework, {.name = name});
+    framework = catalog.frameworks.insert(framework, {.name = name, .distributions = {name}});
   }
+  if (json.find("distributions")) framework->distributions = json.texts("distributions");
   for (const std::string& alias : json.texts("aliases")) add_once(framework->aliases, alias);
+  // Only rows of earlier files are replaced.
+  const auto earlier_count = static_cast<std::ptrdiff_t>(framework->builds.size());
   for (const JsonIn& row : json["builds"].items()) {
     Build build = read_build(row, catalog);
-    for (Build& earlier : framework->builds) {
-      if (earlier.variant != build.variant) continue;
+    std::for_each_n(framework->builds.begin(), earlier_count, [&](Build& earlier) {
+      if (earlier.variant != build.variant) return;
       std::erase_if(earlier.releases, [&](const Version& v) { return has(build.releases, v); });
-    }
+    });
     framework->builds.push_back(std::move(build));
   }
   std::erase_if(framework->builds, [](const Build& build) { return build.releases.empty(); });
   if (framework->builds.empty()) json["builds"].fail("a framework needs at least one build");
 }
 
+void check_through(const JsonIn& json, const Catalog& catalog) {
+  for (const JsonIn& row : json.items("builds")) {
+    if (!row.find("through")) continue;
+    const JsonIn name = row["through"]["name"];
+    const auto host = std::ranges::find(catalog.frameworks, name.text(), &Framework::name);
+    if (host == catalog.frameworks.end() || !has(host->builds, "", &Build::through)) {
+      name.fail("no framework with GPU code has this name");
+    }
+  }
+}
+
 void add_bundle(const JsonIn& json, Catalog& catalog) {
   Bundle bundle = read_bundle(json);
-  if (bundle.family == "cuda" && catalog.toolkit(bundle.version) == nullptr) {
-    json["version"].fail("no 'drivers' file has a row for this CUDA release");
+  const auto family = std::ranges::find(catalog.families, bundle.family, &Family::name);
+  if (family == catalog.families.end()) json["family"].fail("no 'libraries' file has this family");
+  if (family->platform == "cuda") {
+    const Version cuda = json["cuda"].version();
+    const Version& ruled = family->role == Family::Role::toolkit ? bundle.version : cuda;
+    if (family->role != Family::Role::library && catalog.toolkit(ruled) == nullptr) {
+      json["cuda"].fail(
+          fmt::format("no 'drivers' file has a row for CUDA {}", ruled.head(2).text()));
+    }
   }
   for (const JsonIn& archive : json.items("archives")) {
     for (const JsonIn& part : archive.items("parts")) {
@@ -158,7 +128,8 @@ void add_bundle(const JsonIn& json, Catalog& catalog) {
     }
   }
   overlay(catalog.bundles, std::move(bundle), [](const Bundle& a, const Bundle& b) {
-    return a.family == b.family && a.version == b.version && a.cuda == b.cuda && a.arch == b.arch;
+    return a.family == b.family && a.version == b.version && a.cuda == b.cuda && a.arch == b.arch &&
+           a.archives.front().source == b.archives.front().source;
   });
 }
 
@@ -167,20 +138,26 @@ void add_bundle(const JsonIn& json, Catalog& catalog) {
 Catalog read_catalog(const std::vector<DataFile>& files) {
   // Builds and bundles are checked against the rules, so they wait until all rules are in.
   Catalog catalog;
-  std::vector<JsonIn> waiting;
+  std::vector<JsonIn> frameworks;
+  std::vector<JsonIn> bundles;
   for (const DataFile& file : files) {
     const JsonIn json = JsonIn::parse(file.text, file.origin, "bad_data");
     json.check_schema();
     const std::string kind =
-        json["kind"].one_of({"framework", "bundle", "libraries", "drivers", "gpus"});
+        json["kind"].one_of({"framework", "bundle", "bundles", "libraries", "drivers", "gpus"});
     if (kind == "libraries") read_libraries(json, catalog);
     if (kind == "drivers") read_drivers(json, catalog);
     if (kind == "gpus") read_gpus(json, catalog);
-    if (kind == "framework" || kind == "bundle") waiting.push_back(json);
+    if (kind == "framework") frameworks.push_back(json);
+    if (kind == "bundle") bundles.push_back(json);
+    if (kind == "bundles") {
+      json.allow_keys({"schema", "kind", "bundles"});
+      for (const JsonIn& bundle : json["bundles"].items()) bundles.push_back(bundle);
+    }
   }
-  for (const JsonIn& json : waiting) {
-    (json.text("kind") == "bundle" ? add_bundle : read_framework)(json, catalog);
-  }
+  for (const JsonIn& json : frameworks) read_framework(json, catalog);
+  for (const JsonIn& json : frameworks) check_through(json, catalog);
+  for (const JsonIn& json : bundles) add_bundle(json, catalog);
   return catalog;
 }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/unicode.hpp"
 #include "model/json.hpp"
 
 namespace gpuenv {
@@ -62,6 +63,9 @@ JsonIn JsonIn::parse(std::string_view text, const std::string& origin, const std
   const auto refuse = [&](std::string_view cause) {
     return bad_input(code, fmt::format("{}: {}", origin, cause));
   };
+  const std::string decoded =
+      contains(text.substr(0, 4), std::string(1, '\0')) ? decode_text(text) : "";
+  if (!decoded.empty()) text = decoded;
   if (trim(text).empty()) throw refuse("the file is empty");
   if (text.size() > max_bytes) throw refuse("the file is larger than 32 MiB");
   if (too_deep(text)) throw refuse(fmt::format("nested more than {} levels deep", max_depth));

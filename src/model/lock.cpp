@@ -27,14 +27,16 @@ Lock read_fields(const JsonIn& json) {
   json.check_schema();
   (void)json["kind"].one_of({"lock"});
   json.allow_keys({"schema", "kind", "requirements", "platform", "arch", "gpus", "frameworks",
-                   "versions", "min_driver", "min_glibc", "sonames", "archives", "system"});
+                   "versions", "min_driver", "min_glibc", "library_path", "sonames", "archives",
+                   "system"});
   Lock lock{.requirements = json.texts("requirements"),
             .platform = json["platform"].one_of({"cuda", "rocm"}),
-            .arch = json["arch"].text(),
+            .arch = read_bare_name(json["arch"]),
             .gpus = json.texts("gpus"),
             .frameworks = json.list("frameworks", read_framework),
             .min_driver = json.version("min_driver"),
             .min_glibc = json.version("min_glibc"),
+            .library_path = !json.find("library_path") || json.flag("library_path"),
             .sonames = json.list("sonames", read_bare_name),
             .system = json.list("system", read_system_file)};
   for (const JsonIn& archive : json["archives"].items()) {
@@ -94,6 +96,7 @@ JsonOut to_json(const Lock& lock) {
        {"versions", versions},
        {"min_driver", lock.min_driver},
        {"min_glibc", lock.min_glibc},
+       {"library_path", lock.library_path},
        {"sonames", lock.sonames},
        {"archives", JsonOut::array(lock.archives, [](const Archive& a) { return to_json(a); })},
        {"system", JsonOut::array(lock.system, system_json)}});

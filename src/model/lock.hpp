@@ -36,6 +36,8 @@ struct Lock {
   std::map<std::string, Version> versions;  // By family.
   Version min_driver;
   Version min_glibc;
+  // False where a wheel brings its own libraries, and nothing may stand in front of them.
+  bool library_path = true;
   Strings sonames;
   std::vector<Archive> archives;
   std::vector<SystemFile> system;

@@ -6,10 +6,22 @@ namespace gpuenv {
 namespace {
 
 Gpu read_gpu(const JsonIn& json) {
-  json.allow_keys({"name", "capability", "memory"});
+  json.allow_keys(
+      {"name", "capability", "memory", "datacenter", "gfx", "gfx_override", "integrated"});
+  for (const char* key : {"gfx", "gfx_override"}) {
+    if (json.find(key) && !is_gfx(json.text(key)))
+      json[key].fail("expected a target such as \"gfx90a\"");
+  }
+  if (json.find("capability") && json.version("capability").size() != 2) {
+    json["capability"].fail("expected a compute capability such as \"7.0\"");
+  }
   return {.name = json.text("name"),
           .capability = json.version("capability"),
-          .memory = json.number("memory")};
+          .memory = json.number("memory"),
+          .datacenter = json.flag("datacenter"),
+          .gfx = json.text("gfx"),
+          .gfx_override = json.text("gfx_override"),
+          .integrated = json.flag("integrated")};
 }
 
 Driver read_driver(const JsonIn& json) {
@@ -40,11 +52,12 @@ FoundFile read_found_file(const JsonIn& json) {
 Machine read_fields(const JsonIn& json) {
   json.check_schema();
   (void)json["kind"].one_of({"host"});
-  json.allow_keys({"schema", "kind", "name", "arch", "glibc", "wsl", "container", "driver", "gpus",
-                   "toolkits", "libraries", "problems"});
+  json.allow_keys({"schema", "kind", "name", "arch", "glibc", "gcc", "wsl", "container", "driver",
+                   "gpus", "toolkits", "libraries", "problems"});
   return {.name = json.text("name"),
           .arch = json["arch"].text(),
           .glibc = json.version("glibc"),
+          .gcc = json.version("gcc"),
           .wsl = json.flag("wsl"),
           .container = json.text("container"),
           .driver = json.find("driver") ? read_driver(json["driver"]) : Driver(),
@@ -57,7 +70,11 @@ Machine read_fields(const JsonIn& json) {
 JsonOut gpu_json(const Gpu& gpu) {
   return JsonOut::object({{"name", gpu.name},
                           {"capability", gpu.capability},
-                          {"memory", gpu.memory > 0 ? JsonOut(gpu.memory) : JsonOut()}});
+                          {"memory", gpu.memory > 0 ? JsonOut(gpu.memory) : JsonOut()},
+                          {"datacenter", gpu.datacenter},
+                          {"gfx", JsonOut::text_or_null(gpu.gfx)},
+                          {"gfx_override", JsonOut::text_or_null(gpu.gfx_override)},
+                          {"integrated", gpu.integrated}});
 }
 
 JsonOut toolkit_json(const Toolkit& toolkit) {
@@ -75,13 +92,22 @@ JsonOut found_json(const FoundFile& file) {
 
 }  // namespace
 
+std::string platform_of(const Gpu& gpu) { return gpu.gfx.empty() ? "cuda" : "rocm"; }
+
+bool is_gfx(std::string_view text) {
+  return text.starts_with("gfx") && (text.size() == 6 || text.size() == 7) &&
+         text.find_first_not_of("0123456789abcdef", 3) == std::string_view::npos;
+}
+
 std::string target_of(const Gpu& gpu) {
+  if (!gpu.gfx.empty()) return gpu.gfx_override.empty() ? gpu.gfx : gpu.gfx_override;
   if (!gpu.capability.known()) return "";
   return fmt::format("sm_{}{}", gpu.capability.part(0), gpu.capability.part(1));
 }
 
 std::string describe(const Gpu& gpu) {
-  const std::string target = gpu.capability.known() ? target_of(gpu) : "capability unknown";
+  std::string target = target_of(gpu).empty() ? "capability unknown" : target_of(gpu);
+  if (!gpu.gfx_override.empty()) target = fmt::format("{} as {}", gpu.gfx, target);
   return gpu.name.empty() ? target : fmt::format("{} ({})", gpu.name, target);
 }
 
@@ -101,6 +127,7 @@ JsonOut to_json(const Machine& machine) {
        {"name", machine.name},
        {"arch", machine.arch},
        {"glibc", machine.glibc},
+       {"gcc", machine.gcc},
        {"wsl", machine.wsl},
        {"container", JsonOut::text_or_null(machine.container)},
        {"driver", JsonOut::object({{"version", driver.version},

@@ -12,9 +12,18 @@ struct Gpu {
   std::string name;
   Version capability;  // Unknown if the driver would not say and the name is not in compat/.
   std::uint64_t memory = 0;
+  bool datacenter = false;
+  // AMD's GPUs have these in place of a capability.
+  std::string gfx;
+  std::string gfx_override;  // What HSA_OVERRIDE_GFX_VERSION makes of it.
+  bool integrated = false;
 };
 
-// "sm_70"; empty for a GPU of unknown capability.
+// "cuda" or "rocm".
+std::string platform_of(const Gpu& gpu);
+// Whether the text has the form of an AMD target: gfx90a.
+bool is_gfx(std::string_view text);
+// What code must be built for: "sm_70", "gfx90a". Empty for a GPU of unknown capability.
 std::string target_of(const Gpu& gpu);
 // "Tesla V100 (sm_70)"
 std::string describe(const Gpu& gpu);
@@ -47,6 +56,7 @@ struct Machine {
   std::string name;
   std::string arch;
   Version glibc;
+  Version gcc;  // Of the g++ on PATH, where that was asked.
   bool wsl = false;
   std::string container;  // "docker", "podman", ...; empty outside one.
   Driver driver;

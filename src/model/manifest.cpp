@@ -20,14 +20,16 @@ std::uint64_t read_size(const JsonIn& json) {
 }
 
 Part read_part(const JsonIn& json) {
-  json.allow_keys({"component", "version", "size", "glibc", "sonames", "sass", "ptx", "place"});
+  json.allow_keys(
+      {"component", "version", "size", "glibc", "sonames", "sass", "ptx", "rpath", "place"});
   Part part{.component = read_bare_name(json["component"]),
             .version = json["version"].version(),
-            .size = read_size(json["size"]),
+            .size = json.find("size") ? read_size(json["size"]) : 0,
             .glibc = json.version("glibc"),
             .sonames = json.list("sonames", read_bare_name),
             .sass = json.versions("sass"),
-            .ptx = json.versions("ptx")};
+            .ptx = json.versions("ptx"),
+            .rpath = json.text("rpath")};
   for (const auto& [from, to] : json["place"].members()) {
     part.place.push_back({from, read_inner_path(to)});
   }
@@ -38,14 +40,17 @@ Part read_part(const JsonIn& json) {
 JsonOut to_json(const Part& part) {
   JsonOut place = JsonOut::object();
   for (const Placement& placement : part.place) place.set(placement.from, placement.to);
-  return JsonOut::object(
-             {{"component", part.component}, {"version", part.version}, {"size", part.size}})
+  return JsonOut::object({{"component", part.component}, {"version", part.version}})
+      .set_if_any("size", part.size > 0 ? JsonOut(part.size) : JsonOut())
       .set_if_any("glibc", part.glibc)
       .set_if_any("sonames", part.sonames)
+      .set_if_any("rpath", part.rpath)
       .set("place", place);
 }
 
 }  // namespace
+
+bool was_opened(const Archive& archive) { return archive.parts.front().size > 0; }
 
 bool holds(const Bundle& bundle, std::string_view component) {
   return any_part(bundle, [&](const Part& part) { return part.component == component; });
@@ -66,7 +71,7 @@ Version glibc_needed(const std::vector<Archive>& archives) {
 std::uint64_t unpacked_size(const Archive& archive) {
   std::uint64_t size = 0;
   for (const Part& part : archive.parts) size += part.size;
-  return size;
+  return was_opened(archive) ? size : 2 * archive.size;
 }
 
 std::string read_inner_path(const JsonIn& json) {
@@ -107,7 +112,7 @@ Bundle read_bundle(const JsonIn& json) {
   json.allow_keys({"schema", "kind", "arch", "family", "version", "cuda", "archives"});
   Bundle bundle{.family = json["family"].text(),
                 .version = json["version"].version(),
-                .cuda = json["cuda"].version(),
+                .cuda = json.version("cuda"),
                 .arch = json["arch"].text(),
                 .archives = json.list("archives", read_archive)};
   if (bundle.archives.empty()) json.fail("a bundle needs at least one entry in 'archives'");

@@ -21,11 +21,12 @@ struct Placement {
 struct Part {
   std::string component;
   Version version;
-  std::uint64_t size = 0;  // Unpacked bytes.
+  std::uint64_t size = 0;  // Unpacked bytes; 0 if the archive was never opened.
   Version glibc;
   Strings sonames;  // The main library's comes first.
   Versions sass;    // Capabilities with native code. Not kept in locks.
   Versions ptx;
+  std::string rpath;  // If set, it overwrites the RPATH of each library.
   std::vector<Placement> place;
 };
 
@@ -47,15 +48,18 @@ struct Archive {
 struct Bundle {
   std::string family;
   Version version;
-  Version cuda;  // The CUDA series that it is built for: 11.0, or 11 for any 11.x.
+  Version cuda;  // The CUDA series that it is built for: 11.0, or 11 for any 11.x. Not for ROCm.
   std::string arch;
   std::vector<Archive> archives;
 };
 
+// False where the layout is taken from the publisher's convention and not from the file.
+bool was_opened(const Archive& archive);
 bool holds(const Bundle& bundle, std::string_view component);
 bool provides(const Bundle& bundle, const std::string& soname);
 // The newest glibc that any part needs.
 Version glibc_needed(const std::vector<Archive>& archives);
+// For an archive that was never opened, an estimate: twice its own size.
 std::uint64_t unpacked_size(const Archive& archive);
 
 // Reads a relative path that cannot leave its folder.

@@ -28,7 +28,30 @@ std::string loader_token_in(const std::string& path) {
   return "";
 }
 
+Edit library_path_edit(const Lock& lock, const fs::path& generation) {
+  Strings folders;
+  if (lock.library_path) folders.push_back(generation / "lib");
+  if (holds(lock, "cxx")) folders.push_back(generation / "lib/cxx");
+  Edit edit{Edit::Kind::path, "LD_LIBRARY_PATH"};
+  if (const auto compat = lock.versions.find("cuda-compat"); compat != lock.versions.end()) {
+    // An empty entry would mean the current folder, so a folder with no libraries stands in.
+    edit.newer_driver = {compat->second.part(0),
+                         folders.empty() ? (generation / "bin").string() : join(folders, ":")};
+    folders.push_back(generation / "compat");
+  }
+  edit.value = join(folders, ":");
+  return edit;
+}
+
 }  // namespace
+
+Environment activated(const Environment& environment, const Lock& lock, const fs::path& prefix,
+                      const fs::path& generation) {
+  const auto kernel =
+      try_read_file(value_of(environment, "GPUENV_PROBE_ROOT") + std::string(driver_version_file));
+  const Version driver = Version::parse(trim(kernel.value_or(""))).value_or(Version());
+  return activate(environment, activation_edits(lock, prefix, generation), driver.part(0));
+}
 
 void check_activatable(const fs::path& folder) {
   const std::string path = folder;
@@ -47,11 +70,16 @@ void check_activatable(const fs::path& folder) {
 }
 
 Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path& generation) {
-  Edits edits{{Edit::Kind::set, "GPUENV_PREFIX", prefix},
-              {Edit::Kind::set, "CUDA_HOME", generation},
-              {Edit::Kind::set, "CUDA_PATH", generation},
-              {Edit::Kind::path, "PATH", generation / "bin"},
-              {Edit::Kind::path, "LD_LIBRARY_PATH", generation / "lib"}};
+  Edits edits{{Edit::Kind::set, "GPUENV_PREFIX", prefix}};
+  // An empty toolkit folder would hide the machine's own from builds.
+  if (holds(lock, "cudart") || holds(lock, "cublas") || holds(lock, "headers")) {
+    edits.push_back({Edit::Kind::set, "CUDA_HOME", generation});
+    edits.push_back({Edit::Kind::set, "CUDA_PATH", generation});
+  }
+  if (holds(lock, "hip")) edits.push_back({Edit::Kind::set, "ROCM_PATH", generation});
+  edits.push_back({Edit::Kind::path, "PATH", generation / "bin"});
+  if (Edit edit = library_path_edit(lock, generation); !edit.value.empty())
+    edits.push_back(std::move(edit));
   if (holds(lock, "libdevice")) {
     edits.push_back(
         {Edit::Kind::flag, "XLA_FLAGS", "--xla_gpu_cuda_data_dir=" + xla_value(generation)});

@@ -15,6 +15,10 @@ void check_activatable(const fs::path& folder);
 // The edits name the generation itself and not the `gpu` link, so a running job keeps its version.
 Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path& generation);
 
+// The environment that sourcing the generation's script would give on this machine.
+Environment activated(const Environment& environment, const Lock& lock, const fs::path& prefix,
+                      const fs::path& generation);
+
 // The activation scripts of a generation, by file name.
 std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs::path& prefix,
                                                       const fs::path& generation);

@@ -46,10 +46,15 @@ class Builder {
     }
   }
 
-  void link_layout(bool cupti) {
+  void link_layout(const Lock& lock) {
     for (const char* folder : {"lib", "bin", "include"}) make_folders(root_ / folder);
     make_link("lib", claim("lib64"));
-    if (cupti) make_link("../../lib", claim("extras/CUPTI/lib64"));
+    if (holds(lock, "cupti")) make_link("../../lib", claim("extras/CUPTI/lib64"));
+    // nvcc's profile and CMake look here.
+    for (const std::string folder : {"bin", "include", "lib", "nvvm", "stubs"}) {
+      if (!holds(lock, "nvcc") || !is_folder(root_ / folder)) continue;
+      make_link("../../" + folder, claim(fmt::format("targets/{}-linux/{}", lock.arch, folder)));
+    }
   }
 
  private:
@@ -94,7 +99,7 @@ void stage_generation(const fs::path& staged, const Generation& generation, cons
   }
   for (const SystemFile& file : lock.system) builder.add_system_file(file);
   builder.link_libraries();
-  builder.link_layout(holds(lock, "cupti"));
+  builder.link_layout(lock);
   for (const auto& [name, text] : written_files(generation, lock))
     write_file(staged / name, text, 0444);
   write_inventory(staged, take_inventory(staged));

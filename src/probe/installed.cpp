@@ -16,7 +16,7 @@ bool is_ours(const fs::path& path) { return contains(path.string(), "/.gpuenv/")
 
 std::vector<fs::path> toolkit_roots(const Root& root, const Environment& environment) {
   std::vector<fs::path> guesses;
-  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CONDA_PREFIX"}) {
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "ROCM_PATH", "CONDA_PREFIX"}) {
     guesses.emplace_back(value_of(environment, name));
   }
   for (const fs::path folder : split(value_of(environment, "PATH"), ':')) {
@@ -28,7 +28,7 @@ std::vector<fs::path> toolkit_roots(const Root& root, const Environment& environ
   }
   for (const fs::path parent : {"/usr/local", "/opt", "/usr/lib"}) {
     for (const std::string& name : list_folder(root / parent)) {
-      if (name.starts_with("cuda")) guesses.push_back(parent / name);
+      if (name.starts_with("cuda") || name.starts_with("rocm")) guesses.push_back(parent / name);
     }
   }
   std::vector<fs::path> roots;
@@ -134,7 +134,7 @@ void question_cudart(FoundFile& file, const Root& root, std::chrono::millisecond
 }
 
 // "Cuda compilation tools, release 10.1, V10.1.243"
-Version ptxas_version(const fs::path& path, std::chrono::milliseconds limit) {
+Version tool_version(const fs::path& path, std::chrono::milliseconds limit) {
   for (const std::string& word : words(run_program({path, "--version"}, {}, limit).out)) {
     if (const auto version = Version::parse(word.substr(1)); version && word[0] == 'V')
       return *version;
@@ -147,7 +147,8 @@ Version ptxas_version(const fs::path& path, std::chrono::milliseconds limit) {
 Version version_in_name(const std::string& name) {
   const size_t at = name.find(".so.");
   if (at == std::string::npos) return {};
-  return Version::parse(name.substr(at + 4)).value_or(Version());
+  const std::string_view rest = std::string_view(name).substr(at + 4);
+  return Version::parse(rest.substr(0, rest.find('-'))).value_or(Version());
 }
 
 void find_installed(Machine& machine, const Root& root, const Environment& environment,
@@ -179,7 +180,8 @@ void question_installed(Machine& machine, const Root& root, std::chrono::millise
   for (FoundFile& file : machine.libraries) {
     if (file.soname.starts_with("libcudnn.so")) question_cudnn(file, machine, root, limit);
     if (file.component == "cudart" && file.version.size() < 3) question_cudart(file, root, limit);
-    if (file.component == "ptxas") file.version = ptxas_version(root / file.path, limit);
+    if (file.component == "ptxas" || file.component == "nvdisasm")
+      file.version = tool_version(root / file.path, limit);
   }
 }
 

@@ -4,8 +4,10 @@
 #include <gnu/libc-version.h>
 #include <sys/utsname.h>
 
+#include "probe/amd.hpp"
 #include "probe/driver_query.hpp"
 #include "probe/installed.hpp"
+#include "sys/process.hpp"
 
 namespace gpuenv {
 namespace {
@@ -51,8 +53,11 @@ void settle_driver_version(Machine& machine, const DriverAnswer& nvml, const Cat
   Driver& driver = machine.driver;
   driver.version = driver.kernel.known() ? driver.kernel : nvml.driver;
   if (driver.version.known() && driver.libcuda.known() && driver.libcuda != driver.version) {
-    const bool forward = driver.libcuda > driver.version && contains(driver.libcuda_path, "compat");
-    if (!forward && !machine.wsl) {
+    // An active prefix's own cuda-compat is no fact about the machine.
+    const bool ours = contains(driver.libcuda_path, "/.gpuenv/");
+    const bool forward =
+        !ours && driver.libcuda > driver.version && contains(driver.libcuda_path, "compat");
+    if (!forward && !ours && !machine.wsl) {
       machine.problems.push_back(
           fmt::format("libcuda is {} ({}) but the kernel module is {}; CUDA fails until they match",
                       driver.libcuda.text(), driver.libcuda_path, driver.version.text()));
@@ -82,8 +87,11 @@ void probe_driver(Machine& machine, const Root& root, const Catalog& catalog,
   machine.gpus = nvml.gpus.empty() ? cuda.gpus : nvml.gpus;
   if (machine.gpus.empty()) machine.gpus = gpus_in_proc(root);
   for (Gpu& gpu : machine.gpus) {
-    if (gpu.capability.known()) continue;
-    gpu.capability = catalog.gpu(gpu.name).value_or(Gpu()).capability;
+    const Gpu product = catalog.gpu(gpu.name).value_or(Gpu());
+    if (!gpu.capability.known()) gpu.capability = product.capability;
+    const Capability* row = catalog.capability(gpu.capability);
+    gpu.datacenter =
+        product.datacenter || gpu.name.starts_with("Tesla ") || (row != nullptr && row->datacenter);
     if (gpu.capability.known()) continue;
     machine.problems.push_back(
         fmt::format("the compute capability of '{}' is unknown; name it with --gpu", gpu.name));
@@ -129,6 +137,12 @@ Machine probe(const Environment& environment, const Catalog& catalog, ProbeOptio
                          contains(lower(root.read("/proc/sys/kernel/osrelease")), "microsoft"),
                   .container = container_kind(root, environment)};
   if (options.driver) probe_driver(machine, root, catalog, limit, options.thorough);
+  if (options.driver) probe_amd(machine, root, environment, catalog);
+  if (options.compiler) {
+    const ChildResult gcc =
+        run_program({"g++", "-dumpfullversion", "-dumpversion"}, environment, limit);
+    machine.gcc = Version::parse(trim(gcc.out)).value_or(Version());
+  }
   find_installed(machine, root, environment, catalog);
   if (options.thorough) question_installed(machine, root, limit);
   settle_toolkits(machine, catalog);

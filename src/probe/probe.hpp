@@ -7,6 +7,7 @@ namespace gpuenv {
 
 struct ProbeOptions {
   bool driver = true;     // Look at the driver and the GPUs.
+  bool compiler = false;  // Ask g++ for its version.
   bool thorough = false;  // Also start libcuda, and ask installed libraries about themselves.
 };
 

@@ -1,11 +1,13 @@
 #pragma once
 
-// What the chosen framework releases ask of the prefix, family by family.
+// What framework releases and bare components ask of the prefix, family by family.
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "model/catalog.hpp"
+#include "resolve/fit.hpp"
+#include "resolve/request.hpp"
 
 namespace gpuenv {
 
@@ -16,12 +18,16 @@ struct Pick {
   Version release;
 };
 
-// "tensorflow 2.4"
+using Picks = std::vector<Pick>;
+
+// The version by which people know the release: 2.4, but 0.4.30.
+Version series_of(const Pick& pick);
+// "tensorflow 2.4", "torch 2.8 (cu126)"
 std::string name_of(const Pick& pick);
 
 struct Demand {
   std::string family;
-  std::string who;  // Starts a message: "tensorflow 2.4".
+  std::string who;  // Starts a message: "tensorflow 2.4". Empty where only the user asked.
   VersionRange range;
   Version tested;
   Strings sonames;   // Must be there.
@@ -31,7 +37,16 @@ struct Demand {
 
 bool wants(const Demand& demand, const std::string& component);
 
-// The toolkit's demand comes first.
-std::vector<Demand> demands_of(const Pick& pick, const Catalog& catalog);
+struct Demands {
+  std::string platform;
+  // Only families that something is wanted of, in the catalog's order. A toolkit is also here if
+  // another family must match it.
+  std::vector<Demand> families;
+  Version wheel_toolkit;  // The toolkit that a wheel brings, if one does.
+  Fit fit;                // Holds a clash, if two of them cannot share a prefix.
+};
+
+// `components` are the requirements that name families.
+Demands demands_of(const Picks& picks, const Requirements& components, const Catalog& catalog);
 
 }  // namespace gpuenv

@@ -54,6 +54,13 @@ void Fit::warn(std::string code, std::string message) {
   }
 }
 
+void Fit::add(const Fit& other) {
+  if (!obstacle) obstacle = other.obstacle;
+  for (const Remark& warning : other.warnings) warn(warning.code, warning.message);
+  min_driver = std::max(min_driver, other.min_driver);
+  if (not_native.empty()) not_native = other.not_native;
+}
+
 bool runs_natively(const Versions& targets, const Version& capability) {
   return std::ranges::any_of(targets, [&](const Version& target) {
     return target.part(0) == capability.part(0) && target <= capability;
@@ -76,12 +83,25 @@ bool toolkit_knows(const Catalog& catalog, const Version& cuda, const Version& c
 void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
                const Build& build) {
   fit_glibc(fit, site, subject, build.glibc);
-  if (build.sass.empty() && build.ptx.empty()) return;
+  if (const Need* rocm = need_of(build, "rocm"))
+    return fit_rocm(fit, catalog, site, subject, rocm->tested, build.gfx);
+  if (!build.through.empty()) return;
   const ToolkitRule& toolkit = *catalog.toolkit(need_of(build, "cuda")->tested);
   for (const Node& node : site.nodes) {
-    for (const Gpu& gpu : node.gpus) {
-      if (runs_natively(build.sass, gpu.capability)) continue;
-      if (std::ranges::any_of(build.ptx, [&](const Version& v) { return v <= gpu.capability; })) {
+    for (const Gpu& gpu : gpus_of(node, "cuda")) {
+      if (build.sass.empty() && build.ptx.empty()) {
+        fit.warn("unknown_targets",
+                 fmt::format("gpuenv does not know which GPUs {} has code for", subject));
+      } else if (runs_natively(build.sass, gpu.capability)) {
+        if (!has(build.partly_ptx, gpu.capability) || driver_supports_fully(node, toolkit))
+          continue;
+        fit.warn(
+            "partly_ptx",
+            fmt::format(
+                "most kernels of {} reach {} only through PTX, which a driver before {} may refuse",
+                subject, describe(gpu), toolkit.full_driver.text()));
+      } else if (std::ranges::any_of(build.ptx,
+                                     [&](const Version& v) { return v <= gpu.capability; })) {
         fit_ptx(fit, node, gpu, subject, toolkit);
         fit.warn("ptx_only",
                  fmt::format("{} has no native code for {}: the driver must compile its PTX, which "
@@ -116,7 +136,7 @@ void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::
                       "that toolkit's PTX, which needs driver {}",
                       node.driver.version.text(), title, toolkit.full_driver.text()));
     }
-    for (const Gpu& gpu : node.gpus) {
+    for (const Gpu& gpu : gpus_of(node, "cuda")) {
       if (runs_natively(targets, gpu.capability)) continue;
       if (!targets.empty() && gpu.capability < *std::min_element(targets.begin(), targets.end())) {
         fit.block("gpu_too_old", fmt::format("{}, which has dropped {}", lead, gpu_on(node, gpu)));
@@ -132,7 +152,7 @@ void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::
 void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const std::string& family, const Version& version, const Versions& sass) {
   for (const Node& node : site.nodes) {
-    for (const Gpu& gpu : node.gpus) {
+    for (const Gpu& gpu : gpus_of(node, "cuda")) {
       for (const GpuFloor& floor : catalog.floors) {
         if (floor.family == family && floor.range.accepts(version) &&
             gpu.capability < floor.min_capability) {
@@ -145,6 +165,53 @@ void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::
                                      version.head(2).text(), describe(gpu));
         fit.warn("ptx_only", fit.not_native + ": it runs from PTX, or not at all");
       }
+    }
+  }
+}
+
+void fit_rocm(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
+              const Version& rocm, const Strings& gfx) {
+  const auto rule = std::ranges::find(catalog.rocms, rocm.head(2), &RocmRule::rocm);
+  for (const Node& node : site.nodes) {
+    for (const Gpu& gpu : gpus_of(node, "rocm")) {
+      if (has(gfx, target_of(gpu))) continue;
+      if (!gfx.empty()) {
+        fit.block("amd_gfx_not_built", fmt::format("{} has no code for {}; it is built for {}",
+                                                   subject, gpu_on(node, gpu), enumerate(gfx)));
+      } else if (rule == catalog.rocms.end()) {
+        fit.warn("unknown_targets", fmt::format("gpuenv does not know whether {} supports {}",
+                                                subject, describe(gpu)));
+      } else if (!has(rule->gfx, target_of(gpu))) {
+        fit.warn("unsupported_gpu",
+                 fmt::format("AMD does not support {} in ROCm {}; it may not work", describe(gpu),
+                             rule->rocm.text()));
+      }
+    }
+  }
+}
+
+void fit_platform(Fit& fit, const Site& site, const std::string& subject,
+                  const std::string& platform) {
+  for (const Node& node : site.nodes) {
+    if (node.gpus.empty() || !gpus_of(node, platform).empty()) continue;
+    fit.block("wrong_platform", fmt::format("{} is for {} GPUs; {} has only {}", subject,
+                                            platform == "cuda" ? "NVIDIA" : "AMD", node.label,
+                                            describe(node.gpus.front())));
+  }
+}
+
+void fit_host_compiler(Fit& fit, const Catalog& catalog, const Site& site, const Version& cuda) {
+  const Version& newest = catalog.toolkit(cuda)->max_gcc;
+  for (const Node& node : site.nodes) {
+    if (!node.gcc.known()) {
+      fit.warn("host_compiler",
+               fmt::format("nvcc needs a host g++, and none is known on {}", node.label));
+    } else if (newest.known() && node.gcc.head(1) > newest) {
+      fit.warn(
+          "host_compiler",
+          fmt::format("nvcc {0} takes g++ up to {1}, and {2} has {3}; point it at an older one "
+                      "with NVCC_PREPEND_FLAGS='-ccbin g++-{1}'",
+                      cuda.head(2).text(), newest.text(), node.label, node.gcc.text()));
     }
   }
 }

@@ -26,6 +26,7 @@ struct Fit {
 
   void block(std::string code, std::string message);
   void warn(std::string code, std::string message);
+  void add(const Fit& other);
 };
 
 // Whether native code for any of `targets` runs on the GPU: it serves later minors of its major.
@@ -44,6 +45,13 @@ void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::
 // For a library family beside the toolkit, such as cuDNN. `sass` may be empty if it is unknown.
 void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const std::string& family, const Version& version, const Versions& sass);
+// `gfx` is what a build has code for; where that is not known, AMD's list for the release is used.
+void fit_rocm(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
+              const Version& rocm, const Strings& gfx);
+// A machine with GPUs must have one of this platform.
+void fit_platform(Fit& fit, const Site& site, const std::string& subject,
+                  const std::string& platform);
+void fit_host_compiler(Fit& fit, const Catalog& catalog, const Site& site, const Version& cuda);
 void fit_glibc(Fit& fit, const Site& site, const std::string& subject, const Version& glibc);
 
 }  // namespace gpuenv

@@ -5,6 +5,10 @@
 namespace gpuenv {
 namespace {
 
+std::string main_file(const Component& component) {
+  return component.files.empty() ? component.folder + "/" : component.files.front();
+}
+
 void lock_part(Lock& lock, const Archive& archive, const Part& part) {
   auto locked = std::ranges::find(lock.archives, archive.sha256, &Archive::sha256);
   if (locked == lock.archives.end()) {
@@ -34,7 +38,7 @@ void link(Step& step, Lock& lock, const Component& component, const std::vector<
     if (file.component != component.name) continue;
     lock.system.push_back({component.name, file.version, file.path, component.folder, file.soname});
     if (!file.soname.empty()) add_once(lock.sonames, file.soname);
-    if (step.action == "link" && !file.soname.starts_with(component.files.front())) continue;
+    if (step.action == "link" && !file.soname.starts_with(main_file(component))) continue;
     if (!file.soname.empty()) step.needed = file.soname;
     step.action = "link";
     step.version = file.version;
@@ -48,7 +52,7 @@ std::string on_system(const Step& step, const Component& component, const Site& 
   Strings others;
   for (const FoundFile& file : site.libraries) {
     if (file.component != component.name) continue;
-    if (!file.soname.empty() && !file.soname.starts_with(component.files.front())) continue;
+    if (!file.soname.empty() && !file.soname.starts_with(main_file(component))) continue;
     if (!file.soname.empty() && file.soname != step.needed) {
       add_once(others, file.soname);
     } else if (file.cuda.known() && file.version.size() < 3) {
@@ -60,84 +64,151 @@ std::string on_system(const Step& step, const Component& component, const Site& 
   return matching.empty() && !others.empty() ? "only " + join(others, ", ") : join(matching, ", ");
 }
 
-// Whether the catalog's releases of this toolkit series have the component at all.
+// Whether the catalog's releases of this CUDA major have the component at all.
 bool exists_in(const Component& component, const Version& cuda, const Catalog& catalog) {
   return std::ranges::any_of(catalog.bundles, [&](const Bundle& bundle) {
-    return bundle.cuda.part(0) == cuda.part(0) && holds(bundle, component.name);
+    return bundle.cuda.known() && bundle.cuda.part(0) == cuda.part(0) &&
+           holds(bundle, component.name);
   });
 }
 
-void add_steps(Plan& plan, const Supply& supply, const Catalog& catalog, const Site& site) {
-  for (const Component& component : catalog.components) {
-    if (!wants(supply.demand, component.name)) continue;
-    Step step{component.name, component.title, component.files.front(), "", "skip"};
+void add_steps(Plan& plan, const Supply& supply, const Context& context) {
+  const Demand& demand = *supply.demand;
+  const bool absent = supply.bundle == nullptr && supply.system.empty();
+  for (const Component& component : context.catalog.components) {
+    if (!wants(demand, component.name)) continue;
+    Step step{component.name, component.title, main_file(component), "",
+              absent ? "missing" : "skip"};
+    for (const std::string& soname : demand.sonames) {
+      if (soname.starts_with(main_file(component))) step.needed = soname;
+    }
     if (supply.bundle != nullptr) install(step, plan.lock, *supply.bundle);
     link(step, plan.lock, component, supply.system);
+    if (absent && !has(demand.required, component.name)) continue;
     if (step.action == "skip") {
-      if (supply.bundle != nullptr || !exists_in(component, supply.version, catalog)) continue;
+      if (supply.bundle != nullptr || !exists_in(component, supply.version, context.catalog))
+        continue;
       plan.warnings.push_back(
           {"optional_missing",
-           fmt::format("the system's {} {} has no {}, so the prefix will have none; plan without "
-                       "--reuse-system to get it",
-                       catalog.title(component.family), supply.version.head(2).text(),
-                       component.title)});
+           fmt::format("the system's {} has no {}, so the prefix will have none; plan "
+                       "without --reuse-system to get it",
+                       title_of(supply, context.catalog), component.title)});
     }
-    step.system = on_system(step, component, site);
+    step.system = on_system(step, component, context.site);
     plan.steps.push_back(std::move(step));
   }
 }
 
-void remark_on_choice(Plan& plan, const Supply& supply, const Request& request,
-                      const Catalog& catalog) {
-  const Demand& demand = supply.demand;
-  const std::string title = catalog.title(demand.family);
-  if (request.reuse_system && supply.bundle != nullptr && demand.family != "ptxas") {
-    plan.warnings.push_back(
-        {"not_reused",
-         fmt::format("the system has no complete {} {} that fits, so it is downloaded", title,
-                     demand.range.text())});
+void remark_on_choice(Fit& fit, const Supply& supply, const Context& context) {
+  const Demand& demand = *supply.demand;
+  const Family& family = *context.catalog.family(demand.family);
+  if (supply.bundle == nullptr && supply.system.empty()) return;
+  if (context.request.reuse_system && supply.bundle != nullptr &&
+      family.role <= Family::Role::library) {
+    fit.warn(
+        "not_reused",
+        fmt::format("the system has no complete {} that fits, so it is downloaded", family.title));
+  }
+  if (supply.bundle != nullptr && !was_opened(supply.bundle->archives.front())) {
+    fit.warn(
+        "unopened_archive",
+        "NVIDIA's own archives are known from its index alone: their hashes are certain, but their "
+        "layout is assumed and their unpacked size is an estimate");
   }
   if (!demand.tested.known() || supply.version.in_series(demand.tested.head(2)) ||
-      has(plan.warnings, "moved_version", &Remark::code)) {
+      has(fit.warnings, "moved_version", &Remark::code)) {
     return;
   }
+  std::string reason = supply.bundle != nullptr
+                           ? "the nearest compatible release that has an archive"
+                           : "which the system has";
+  if (!demand.range.accepts(demand.tested)) reason = "as the other requirements demand";
+  fit.warn("nearest_version",
+           fmt::format("{} was tested with {} {}; the plan takes {}, {}", demand.who, family.title,
+                       demand.tested.text(), supply.version.head(3).text(), reason));
+}
+
+void remark_on_missing(Plan& plan, const Catalog& catalog) {
+  Strings missing;
+  for (const Step& step : plan.steps) {
+    if (step.action == "missing") missing.push_back(step.needed);
+  }
+  if (missing.empty()) return;
   plan.warnings.push_back(
-      {"nearest_version",
-       fmt::format("{} was tested with {} {}; the plan takes {}, {}", demand.who, title,
-                   demand.tested.text(), supply.version.head(3).text(),
-                   supply.bundle != nullptr ? "the nearest compatible release that has an archive"
-                                            : "which the system has")});
+      {"library_missing",
+       fmt::format(
+           "gpuenv has no archive of {} for ROCm {}, and the GPU cannot be used without: {}",
+           enumerate(missing), plan.lock.versions["rocm"].head(2).text(),
+           catalog.family("rocm-math")->elsewhere)});
+}
+
+// "2.7, 3.5-3.7"
+bool takes_python(const std::string& ranges, const Version& python) {
+  return ranges.empty() || std::ranges::any_of(split(ranges, ','), [&](const std::string& range) {
+           const Strings ends = split(trim(range), '-');
+           return !ends.empty() && Version::parse(ends.front()).value_or(python) <= python &&
+                  python <= Version::parse(ends.back()).value_or(python);
+         });
+}
+
+void add_framework(Plan& plan, const Pick& pick, const Context& context) {
+  const Build& build = *pick.build;
+  Lock& lock = plan.lock;
+  lock.frameworks.push_back({pick.framework->name, pick.release, build.variant, build.python,
+                             replace_all(build.install, "{version}", pick.release.text())});
+  lock.min_glibc = std::max(lock.min_glibc, build.glibc);
+  for (const Need& need : build.needs) {
+    if (!need.tested.known() || (!build.own_libraries && &need != toolkit_need(build))) continue;
+    lock.versions.try_emplace(need.family, need.tested);
+    if (!build.own_libraries) continue;
+    plan.steps.push_back({need.family, context.catalog.title(need.family), need.tested.text(), "",
+                          "wheel", need.tested, pick.framework->name});
+  }
+  const Version& python = context.request.python;
+  if (python.known() && !takes_python(build.python, python)) {
+    plan.warnings.push_back(
+        {"python_version", fmt::format("{} needs Python {}; that environment has {}", name_of(pick),
+                                       build.python, python.text())});
+  }
+}
+
+// A wheel's libraries must win, unless another framework or the user wants some loaded from here.
+bool needs_library_path(const Solution& solution, const Context& context) {
+  return std::ranges::any_of(solution.stack.supplies, [&](const Supply& supply) {
+    const Family& family = *context.catalog.family(supply.demand->family);
+    if (supply.bundle == nullptr && supply.system.empty()) return false;
+    if (family.role != Family::Role::toolkit) return family.role == Family::Role::library;
+    return !solution.stack.demands->wheel_toolkit.known() || !supply.demand->required.empty();
+  });
 }
 
 }  // namespace
 
-Plan assemble_plan(const Request& request, const std::vector<Pick>& picks, const Stack& stack,
-                   const Catalog& catalog, const Site& site) {
-  Plan plan{.lock = {.platform = "cuda", .arch = site.arch, .min_driver = stack.fit.min_driver},
-            .warnings = stack.fit.warnings};
+Plan assemble_plan(const Solution& solution, const Context& context) {
+  Fit fit = solution.stack.fit;
+  Plan plan{.lock = {.platform = solution.stack.demands->platform,
+                     .arch = context.site.arch,
+                     .min_driver = fit.min_driver,
+                     .library_path = needs_library_path(solution, context)}};
   Lock& lock = plan.lock;
-  for (const Requirement& requirement : request.requirements) {
+  for (const Requirement& requirement : context.request.requirements)
     lock.requirements.push_back(to_text(requirement));
-  }
-  for (const Supply& supply : stack.supplies) {
-    lock.versions[supply.demand.family] = supply.version;
-    remark_on_choice(plan, supply, request, catalog);
-    add_steps(plan, supply, catalog, site);
+  for (const Supply& supply : solution.stack.supplies) {
+    if (supply.version.known()) lock.versions[supply.demand->family] = supply.version;
+    remark_on_choice(fit, supply, context);
+    add_steps(plan, supply, context);
   }
   lock.min_glibc = glibc_needed(lock.archives);
-  for (const Pick& pick : picks) {
-    const Build& build = *pick.build;
-    lock.frameworks.push_back({pick.framework->name, pick.release, build.variant, build.python,
-                               replace_all(build.install, "{version}", pick.release.text())});
-    lock.min_glibc = std::max(lock.min_glibc, build.glibc);
+  for (const Pick& pick : solution.picks) add_framework(plan, pick, context);
+  remark_on_missing(plan, context.catalog);
+  for (const Node& node : context.site.nodes) {
+    for (const Gpu& gpu : gpus_of(node, lock.platform)) add_once(lock.gpus, target_of(gpu));
   }
-  for (const Node& node : site.nodes) {
-    for (const Gpu& gpu : node.gpus) add_once(lock.gpus, target_of(gpu));
-  }
-  for (const std::string& problem : site.problems) plan.warnings.push_back({"probe", problem});
-  std::sort(lock.requirements.begin(), lock.requirements.end());
-  std::sort(lock.gpus.begin(), lock.gpus.end());
-  std::sort(lock.sonames.begin(), lock.sonames.end());
+  plan.warnings.insert(plan.warnings.begin(), fit.warnings.begin(), fit.warnings.end());
+  for (const std::string& problem : context.site.problems)
+    plan.warnings.push_back({"probe", problem});
+  for (Strings* list : {&lock.requirements, &lock.gpus, &lock.sonames})
+    std::sort(list->begin(), list->end());
   std::ranges::sort(lock.archives, {}, &Archive::file);
   return plan;
 }

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "model/lock.hpp"
-#include "resolve/request.hpp"
-#include "resolve/stack.hpp"
+#include "resolve/search.hpp"
 
 namespace gpuenv {
 
@@ -15,9 +14,9 @@ struct Step {
   std::string title;
   std::string needed;  // A soname or file name.
   std::string system;  // What the machine has of this component; empty if nothing.
-  std::string action;  // "install", "link" or "skip".
+  std::string action;  // "install", "link", "wheel", "skip" or "missing".
   Version version;
-  std::string origin;  // The archive's file name, or the linked file.
+  std::string origin;  // The archive's file name, the linked file, or the framework.
 };
 
 struct Plan {
@@ -26,8 +25,7 @@ struct Plan {
   std::vector<Remark> warnings;
 };
 
-// Turns a stack that fits into the lock and its explanation.
-Plan assemble_plan(const Request& request, const std::vector<Pick>& picks, const Stack& stack,
-                   const Catalog& catalog, const Site& site);
+// Turns a solution that fits into the lock and its explanation.
+Plan assemble_plan(const Solution& solution, const Context& context);
 
 }  // namespace gpuenv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,22 +8,43 @@
 
 namespace gpuenv {
 
-// One wish of the user's, about a framework of the catalog.
+// One wish of the user's, about a framework or a family of the catalog.
 struct Requirement {
   std::string name;  // The catalog's own spelling.
   VersionRange range;
+  std::string variant;  // From "+cu118".
+  std::string package;  // From a name that selects a build, such as cupy-cuda11x.
 };
 
+using Requirements = std::vector<Requirement>;
+
 struct Request {
-  std::vector<Requirement> requirements;  // One for each name.
+  Requirements requirements;  // One for each name.
   bool reuse_system = false;
+  std::string source;  // Take archives from here, for every family that it has.
+  Version python;      // Of the environment that the frameworks are for, if known.
 };
+
+// A requirement's pieces, before the catalog is asked.
+struct Spelling {
+  std::string name;
+  Strings extras;
+  std::string range;
+  std::string tag;  // The build tag after "+".
+};
+
+// Throws if there is no name.
+Spelling read_spelling(const std::string& text);
+// For a spelling whose name is this framework's, or one of its packages'.
+Requirement framework_requirement(const Spelling& spelling, const Framework& framework);
 
 // Reads requirements as users spell them, also where the shell has split one at its spaces.
 // Throws on an unknown name, and suggests the nearest.
-std::vector<Requirement> parse_requirements(const Strings& arguments, const Catalog& catalog);
+Requirements parse_requirements(const Strings& arguments, const Catalog& catalog);
+// Adds a requirement, or narrows the one of its name.
+void add_requirement(Requirements& requirements, const Requirement& next);
 
-// The canonical spelling: "tensorflow==2.4".
+// The canonical spelling: "torch==2.1.2+cu118".
 std::string to_text(const Requirement& requirement);
 
 }  // namespace gpuenv

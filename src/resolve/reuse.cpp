@@ -27,6 +27,7 @@ bool catalogued_for(const FoundFile& file, const Version& cuda, const Catalog& c
 // Libraries in one folder whose names differ only in the version: which belongs to the anchor?
 bool same_release(const FoundFile& file, const FoundFile& anchor, const Demand& demand,
                   const Catalog& catalog) {
+  if (demand.family == "rocm") return lie_together(file, anchor);
   if (demand.family != "cuda") return lie_together(file, anchor) && file.version == anchor.version;
   if (catalogued_for(file, anchor.version, catalog)) return true;
   const bool of_another = std::ranges::any_of(catalog.toolkits, [&](const ToolkitRule& toolkit) {
@@ -76,7 +77,7 @@ bool complete(const SystemFamily& found, const Demand& demand, const Catalog& ca
 
 std::vector<SystemFamily> system_families(const Demand& demand, const Site& site,
                                           const Catalog& catalog) {
-  const std::string anchor_component = demand.family == "cuda" ? "cudart" : demand.family;
+  const std::string anchor_component = catalog.family(demand.family)->anchor;
   std::vector<SystemFamily> families;
   for (const FoundFile& anchor : site.libraries) {
     if (anchor.component != anchor_component || anchor.version.size() < 2) continue;

@@ -8,10 +8,15 @@ namespace gpuenv {
 namespace {
 
 Node node_of(const Machine& machine) {
-  Node node{machine.name, machine.driver, machine.wsl, machine.glibc};
+  Node node{machine.name, machine.driver, machine.wsl, machine.glibc, machine.gcc};
+  const bool discrete = has(machine.gpus, false, &Gpu::integrated);
   for (const Gpu& gpu : machine.gpus) {
-    if (!target_of(gpu).empty() && !has(node.gpus, target_of(gpu), target_of)) {
+    if (target_of(gpu).empty() || (gpu.integrated && discrete)) continue;
+    const auto same = std::ranges::find(node.gpus, target_of(gpu), target_of);
+    if (same == node.gpus.end()) {
       node.gpus.push_back(gpu);
+    } else if (!gpu.datacenter) {
+      *same = gpu;
     }
   }
   return node;
@@ -19,8 +24,8 @@ Node node_of(const Machine& machine) {
 
 std::string likeness(const Node& node) {
   Strings key{node.driver.version.text(), node.driver.cuda.text(), node.glibc.text(),
-              node.wsl ? "wsl" : ""};
-  for (const Gpu& gpu : node.gpus) key.push_back(target_of(gpu));
+              node.gcc.text(), node.wsl ? "wsl" : ""};
+  for (const Gpu& gpu : node.gpus) key.push_back(target_of(gpu) + (gpu.datacenter ? "+" : ""));
   return join(key, " ");
 }
 
@@ -34,6 +39,12 @@ Version capability_in(std::string text) {
 }
 
 }  // namespace
+
+std::vector<Gpu> gpus_of(const Node& node, std::string_view platform) {
+  std::vector<Gpu> gpus = node.gpus;
+  std::erase_if(gpus, [&](const Gpu& gpu) { return platform_of(gpu) != platform; });
+  return gpus;
+}
 
 Site make_site(const std::vector<Machine>& machines) {
   Site site{.arch = machines.front().arch, .libraries = machines.front().libraries};
@@ -69,9 +80,12 @@ Site make_site(const std::vector<Machine>& machines) {
 
 Gpu parse_gpu(std::string_view text, const Catalog& catalog) {
   if (const auto product = catalog.gpu(text)) return *product;
-  const Version capability = capability_in(lower(trim(text)));
-  if (const Capability* row = catalog.capability(capability))
-    return {.capability = row->capability};
+  const std::string target = lower(trim(text.substr(0, text.find(':'))));  // gfx90a:xnack-
+  if (is_gfx(target)) return {.gfx = target, .integrated = has(catalog.integrated_gfx, target)};
+  const Version capability = capability_in(target);
+  if (const Capability* row = catalog.capability(capability)) {
+    return {.capability = row->capability, .datacenter = row->datacenter};
+  }
 
   Strings names;
   for (const Gpu& product : catalog.gpus) names.push_back(product.name);
@@ -83,7 +97,8 @@ Gpu parse_gpu(std::string_view text, const Catalog& catalog) {
   } else if (const auto nearest = nearest_word(text, names)) {
     hints.push_back(fmt::format("did you mean {}?", *nearest));
   }
-  hints.emplace_back("--gpu takes a product (V100) or a compute capability (sm_70, 7.0)");
+  hints.emplace_back(
+      "--gpu takes a product (V100), a compute capability (sm_70, 7.0) or an AMD target (gfx90a)");
   throw bad_input("unknown_gpu", fmt::format("unknown GPU '{}'", text), hints);
 }
 

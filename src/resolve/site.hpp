@@ -13,8 +13,13 @@ struct Node {
   Driver driver;
   bool wsl = false;
   Version glibc;
-  std::vector<Gpu> gpus;  // One of each known target.
+  Version gcc;
+  // One of each known target. An integrated AMD GPU is left out beside any other GPU.
+  std::vector<Gpu> gpus;
 };
+
+// The node's GPUs of one platform.
+std::vector<Gpu> gpus_of(const Node& node, std::string_view platform);
 
 // Every machine that one prefix must serve.
 struct Site {
@@ -27,7 +32,7 @@ struct Site {
 // `machines` is not empty, and their names are what messages will call them.
 Site make_site(const std::vector<Machine>& machines);
 
-// Reads the value of --gpu: "sm_70", "7.0", "V100".
+// Reads the value of --gpu: "sm_70", "7.0", "V100", "gfx90a".
 Gpu parse_gpu(std::string_view text, const Catalog& catalog);
 // Reads the value of --driver.
 Version parse_driver(std::string_view text);

@@ -2,69 +2,30 @@
 
 #include <fmt/core.h>
 
-#include "resolve/reuse.hpp"
+#include <functional>
+
+#include "resolve/tools.hpp"
 
 namespace gpuenv {
 namespace {
 
-struct Context {
-  const Catalog& catalog;
-  const Site& site;
-  bool reuse_system;
-};
-
-bool serves(const Bundle& bundle, const Demand& demand, const Site& site) {
-  return bundle.family == demand.family && bundle.arch == site.arch &&
-         demand.range.accepts(bundle.version) &&
-         std::ranges::all_of(demand.sonames, [&](const auto& s) { return provides(bundle, s); }) &&
-         std::ranges::all_of(demand.required, [&](const auto& c) { return holds(bundle, c); });
-}
-
-// The tested series, then newer ones upwards, then older ones downwards. With no tested version,
-// the newest first.
-bool closer_to(const Version& tested, const Version& a, const Version& b) {
-  const auto newer = [&](const Version& v) {
-    return tested.known() && v.head(2) >= tested.head(2);
-  };
-  if (newer(a) != newer(b)) return newer(a);
-  return newer(a) && a.head(2) != b.head(2) ? a < b : a > b;
-}
-
-std::vector<Supply> candidates(const Demand& demand, const Version& tested,
-                               const Context& context) {
-  std::vector<Supply> supplies;
-  if (context.reuse_system) {
-    for (SystemFamily& found : system_families(demand, context.site, context.catalog)) {
-      supplies.push_back({demand, found.version, found.cuda, nullptr, std::move(found.files)});
-    }
-  }
-  for (const Bundle& bundle : context.catalog.bundles) {
-    if (serves(bundle, demand, context.site)) {
-      supplies.push_back({demand, bundle.version, bundle.cuda, &bundle});
-    }
-  }
-  std::stable_sort(supplies.begin(), supplies.end(), [&](const Supply& a, const Supply& b) {
-    if (a.system.empty() != b.system.empty()) return b.system.empty();
-    return closer_to(tested, a.version, b.version);
-  });
-  return supplies;
-}
-
-std::string title_of(const Supply& supply, const Catalog& catalog) {
-  return fmt::format("{} {}", catalog.title(supply.demand.family), supply.version.head(2).text());
-}
+using Role = Family::Role;
 
 void fit_supply(Fit& fit, const Supply& supply, const Context& context) {
+  const Demand& demand = *supply.demand;
+  const std::string title = title_of(supply, context.catalog);
   const std::string lead =
-      fmt::format("{} needs {}", supply.demand.who, title_of(supply, context.catalog));
-  if (supply.demand.family == "cuda") {
+      fmt::format("{} needs {}", demand.who.empty() ? "the request" : demand.who, title);
+  if (demand.family == "cuda") {
     fit_toolkit(fit, context.catalog, context.site, lead, supply.version);
+  } else if (demand.family == "rocm") {
+    if (demand.who.empty()) fit_rocm(fit, context.catalog, context.site, title, supply.version, {});
   } else {
     const Versions sass =
         supply.bundle != nullptr ? supply.bundle->archives.front().parts.front().sass : Versions();
-    fit_library(fit, context.catalog, context.site, lead, supply.demand.family, supply.version,
-                sass);
+    fit_library(fit, context.catalog, context.site, lead, demand.family, supply.version, sass);
   }
+  if (demand.family == "nvcc") fit_host_compiler(fit, context.catalog, context.site, supply.cuda);
   if (supply.bundle != nullptr) {
     fit_glibc(fit, context.site, lead + ", whose archive", glibc_needed(supply.bundle->archives));
   }
@@ -72,124 +33,132 @@ void fit_supply(Fit& fit, const Supply& supply, const Context& context) {
 
 // Since CUDA 11, a library built for one minor runs on the later ones.
 bool built_for(const Supply& library, const Supply& toolkit) {
+  if (toolkit.demand->family != "cuda") return true;
   if (!library.cuda.known()) return false;
   const bool minor_compatible = library.bundle == nullptr && toolkit.version.part(0) >= 11;
   return toolkit.version.in_series(minor_compatible ? library.cuda.head(1) : library.cuda);
 }
 
-// The first that is native on every GPU, else the first that fits, else the first.
-Stack best_of(std::vector<Stack> options, const Catalog& catalog) {
-  auto best = std::ranges::find_if(options, [](const Stack& stack) {
+bool lacks_archive(const Stack& stack) {
+  return stack.fit.obstacle && stack.fit.obstacle->code == "no_archive";
+}
+
+// Tries each supply on top of `base`, and lets `complete` add the rest. `supplies` is not empty.
+Stack best_of(const Stack& base, const std::vector<Supply>& supplies, const Context& context,
+              const std::function<Stack(Stack)>& complete) {
+  std::vector<Stack> tried;
+  const auto native = [](const Stack& stack) {
     return !stack.fit.obstacle && stack.fit.not_native.empty();
-  });
-  if (best == options.end()) {
-    best = std::ranges::find_if(options, [](const Stack& stack) { return !stack.fit.obstacle; });
+  };
+  for (const Supply& supply : supplies) {
+    Stack stack = base;
+    stack.supplies.push_back(supply);
+    fit_supply(stack.fit, supply, context);
+    tried.push_back(stack.fit.obstacle ? std::move(stack) : complete(std::move(stack)));
+    if (native(tried.back())) break;
   }
-  if (best == options.end()) return options.front();
-  const Fit& first = options.front().fit;
-  if (best != options.begin() && !best->supplies.empty()) {
+  const auto first = std::ranges::find_if_not(tried, lacks_archive);
+  auto best = std::ranges::find_if(tried, native);
+  if (best == tried.end())
+    best = std::ranges::find_if(tried, [](const Stack& s) { return !s.fit.obstacle; });
+  if (best == tried.end()) {
+    // With no tested version the newest came first, and the oldest's obstacle is the telling one.
+    const bool open = !supplies.front().demand->tested.known() && first != tried.end() &&
+                      first->fit.obstacle->code == "driver_too_old";
+    const auto last = std::find_if_not(tried.rbegin(), tried.rend(), lacks_archive);
+    return open ? *last : (first == tried.end() ? tried.front() : *first);
+  }
+  if (best != first) {
     Strings chosen;
-    for (const Supply& supply : best->supplies) chosen.push_back(title_of(supply, catalog));
+    for (const Supply& supply : best->supplies) chosen.push_back(title_of(supply, context.catalog));
     std::erase_if(best->fit.warnings, [](const Remark& r) { return r.code == "moved_version"; });
-    best->fit.warn("moved_version",
-                   fmt::format("the plan takes {}, because {}", enumerate(chosen),
-                               first.obstacle ? first.obstacle->message : first.not_native));
+    if (supplies.front().demand->tested.known()) {
+      best->fit.warn(
+          "moved_version",
+          fmt::format("the plan takes {}, because {}", enumerate(chosen),
+                      first->fit.obstacle ? first->fit.obstacle->message : first->fit.not_native));
+    }
   }
   return std::move(*best);
 }
 
+// Few ROCm releases can be had without root, so a framework's plan names what it must do without.
 Stack without_archive(Stack stack, const Demand& demand, const Context& context) {
-  const std::string toolkit = stack.supplies.empty()
-                                  ? context.site.arch
-                                  : title_of(stack.supplies.front(), context.catalog);
-  stack.fit.block("no_archive",
-                  fmt::format("{} needs {} {}, and gpuenv knows no such archive for {}", demand.who,
-                              context.catalog.title(demand.family), demand.range.text(), toolkit));
+  const Family& family = *context.catalog.family(demand.family);
+  if (family.platform == "rocm" && !demand.who.empty()) {
+    stack.supplies.push_back({&demand, demand.tested});
+    return stack;
+  }
+  const std::string place = stack.supplies.empty()
+                                ? context.site.arch
+                                : title_of(stack.supplies.front(), context.catalog);
+  const std::string what = std::string(trim(family.title + " " + demand.range.text()));
+  const std::string source =
+      context.request.source.empty() ? "" : " from " + context.request.source;
+  stack.fit.block(
+      "no_archive",
+      fmt::format("{}gpuenv knows no archive of {} for {}{}{}",
+                  demand.who.empty() ? "" : demand.who + " needs " + family.title + ", and ", what,
+                  place, source, family.elsewhere.empty() ? "" : "; " + family.elsewhere));
   return stack;
 }
 
-// ptxas must read the toolkit's PTX and know every GPU, and every driver must accept its output.
-// Where a driver is not known, ptxas may not ask for more than the rest of the plan does.
-std::string ptxas_objection(const Supply& ptxas, const Stack& stack, const Context& context) {
-  const ToolkitRule* toolkit = context.catalog.toolkit(ptxas.version);
-  const std::string title = title_of(ptxas, context.catalog);
-  if (toolkit == nullptr) return title + " is of a CUDA release that gpuenv does not know";
-  for (Node node : context.site.nodes) {
-    Version assumed = stack.fit.min_driver;
-    for (const Gpu& gpu : node.gpus) {
-      if (!toolkit_knows(context.catalog, ptxas.version, gpu.capability)) {
-        return fmt::format("{} does not know {}", title, describe(gpu));
-      }
-      const Version& first = context.catalog.capability(gpu.capability)->first_cuda;
-      if (const auto* rule = context.catalog.toolkit(first))
-        assumed = std::max(assumed, rule->full_driver);
-    }
-    const bool stated = node.driver.version.known();
-    if (!stated) node.driver.version = assumed;
-    if (!driver_runs(node, *toolkit)) {
-      return fmt::format("the output of {} needs driver {}{}", title, toolkit->min_driver.text(),
-                         stated ? "" : " (name the target's with --driver)");
-    }
-  }
-  Fit fit;
-  if (ptxas.bundle != nullptr)
-    fit_glibc(fit, context.site, title, glibc_needed(ptxas.bundle->archives));
-  return fit.obstacle ? fit.obstacle->message : "";
+// Adds the families from `index` on, up to the tools. Only the toolkit's choice binds the others.
+Stack add_families(Stack stack, size_t index, const Context& context) {
+  const std::vector<Demand>& demands = stack.demands->families;
+  if (stack.fit.obstacle || index == demands.size()) return stack;
+  const Demand& demand = demands[index];
+  const Role role = context.catalog.family(demand.family)->role;
+  if (role == Role::tool) return stack;
+  std::vector<Supply> supplies = supplies_for(demand, demand.tested, context);
+  std::erase_if(supplies, [&](const Supply& supply) {
+    if (role != Role::toolkit)
+      return stack.supplies.empty() || !built_for(supply, stack.supplies.front());
+    return demand.family == "cuda" && context.catalog.toolkit(supply.version) == nullptr;
+  });
+  const auto rest = [&](Stack next) { return add_families(std::move(next), index + 1, context); };
+  if (supplies.empty()) return rest(without_archive(stack, demand, context));
+  if (role == Role::toolkit) return best_of(stack, supplies, context, rest);
+  return rest(best_of(stack, supplies, context, [](Stack next) { return next; }));
 }
 
-void add_ptxas(Stack& stack, Demand demand, const Context& context) {
-  const Version cuda = stack.supplies.front().version.head(2);
-  demand.range.narrow(VersionRange(">=" + cuda.text()));
-  std::string first_objection;
-  for (const Supply& ptxas : candidates(demand, cuda, context)) {
-    const std::string objection = ptxas_objection(ptxas, stack, context);
-    if (objection.empty()) {
-      stack.fit.min_driver =
-          std::max(stack.fit.min_driver, context.catalog.toolkit(ptxas.version)->min_driver);
-      stack.supplies.push_back(ptxas);
-      return;
+// A wheel's own libraries are held against the site like any others.
+void fit_wheel(Fit& fit, const Pick& pick, const Context& context) {
+  for (const Need& need : pick.build->needs) {
+    const std::string lead = fmt::format("{} brings {} {}", name_of(pick),
+                                         context.catalog.title(need.family), need.tested.text());
+    if (need.family == "cuda") {
+      fit_toolkit(fit, context.catalog, context.site, lead, need.tested);
+    } else {
+      fit_library(fit, context.catalog, context.site, lead, need.family, need.tested, {});
     }
-    if (first_objection.empty()) first_objection = ": " + objection;
   }
-  stack.fit.warn("no_ptxas",
-                 fmt::format("no ptxas fits{}. Precompiled kernels run, but XLA and other run-time "
-                             "compilation will not, unless a ptxas of CUDA {} is on PATH",
-                             first_objection, cuda.text()));
-}
-
-Stack add_library(const Stack& base, const Demand& demand, const Context& context) {
-  std::vector<Stack> options;
-  for (const Supply& supply : candidates(demand, demand.tested, context)) {
-    if (!built_for(supply, base.supplies.front())) continue;
-    Stack& stack = options.emplace_back(base);
-    stack.supplies.push_back(supply);
-    fit_supply(stack.fit, supply, context);
-  }
-  if (options.empty()) return without_archive(base, demand, context);
-  return best_of(std::move(options), context.catalog);
 }
 
 }  // namespace
 
-Stack choose_stack(const std::vector<Demand>& demands, const Catalog& catalog, const Site& site,
-                   bool reuse_system) {
-  const Context context{catalog, site, reuse_system};
-  std::vector<Stack> options;
-  for (const Supply& toolkit : candidates(demands.front(), demands.front().tested, context)) {
-    if (catalog.toolkit(toolkit.version) == nullptr) continue;
-    Stack stack{{toolkit}};
-    fit_supply(stack.fit, toolkit, context);
-    for (const Demand& demand : demands) {
-      if (demand.family != "cuda" && demand.family != "ptxas") {
-        stack = add_library(stack, demand, context);
-      }
-    }
-    options.push_back(std::move(stack));
+Stack choose_stack(const Picks& picks, const Requirements& components, const Context& context) {
+  Stack stack{std::make_shared<const Demands>(demands_of(picks, components, context.catalog))};
+  stack.fit = stack.demands->fit;
+  if (stack.fit.obstacle) return stack;
+  const bool gpu_code =
+      std::ranges::any_of(picks, [](const Pick& pick) { return pick.build->through.empty(); });
+  if (gpu_code || !components.empty()) {
+    fit_platform(stack.fit, context.site,
+                 picks.empty() ? components.front().name : name_of(picks.back()),
+                 stack.demands->platform);
   }
-  if (options.empty()) return without_archive({}, demands.front(), context);
-  Stack stack = best_of(std::move(options), catalog);
-  const auto ptxas = std::ranges::find(demands, "ptxas", &Demand::family);
-  if (!stack.fit.obstacle && ptxas != demands.end()) add_ptxas(stack, *ptxas, context);
+  Fit builds;
+  for (const Pick& pick : picks)
+    fit_build(builds, context.catalog, context.site, name_of(pick), *pick.build);
+  // No driver can make up for missing code, so that obstacle is told first.
+  if (builds.obstacle && builds.obstacle->code != "ptx_newer_than_driver") stack.fit.add(builds);
+  stack = add_families(std::move(stack), 0, context);
+  for (const Pick& pick : picks) {
+    if (pick.build->own_libraries) fit_wheel(stack.fit, pick, context);
+  }
+  stack.fit.add(builds);
+  if (!stack.fit.obstacle) add_tools(stack, context);
   return stack;
 }
 

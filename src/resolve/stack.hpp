@@ -2,31 +2,22 @@
 
 // Chooses one release of each demanded family, so that all fit each other and the site.
 
+#include <memory>
 #include <vector>
 
-#include "resolve/demand.hpp"
-#include "resolve/fit.hpp"
+#include "resolve/supply.hpp"
 
 namespace gpuenv {
 
-// Where one family comes from: a bundle, or files of the machine.
-struct Supply {
-  Demand demand;
-  Version version;
-  Version cuda;
-  const Bundle* bundle = nullptr;
-  std::vector<FoundFile> system;
-};
-
 struct Stack {
-  std::vector<Supply> supplies;  // The toolkit's is first.
+  std::shared_ptr<const Demands> demands;  // What the supplies point into.
+  std::vector<Supply> supplies;            // A toolkit's is first.
   Fit fit;
 };
 
-// Prefers, in this order: native code for every GPU; the machine's own files, if `reuse_system`;
-// the tested release; the nearest newer one. If nothing fits, `fit.obstacle` tells why the most
-// preferred choice did not.
-Stack choose_stack(const std::vector<Demand>& demands, const Catalog& catalog, const Site& site,
-                   bool reuse_system);
+// What the picks and the bare components would run on. Among supplies it takes the most preferred
+// that has native code for every GPU, else the most preferred that fits. If nothing fits,
+// `fit.obstacle` tells why.
+Stack choose_stack(const Picks& picks, const Requirements& components, const Context& context);
 
 }  // namespace gpuenv

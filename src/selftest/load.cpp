@@ -101,11 +101,15 @@ std::vector<Check> load_checks(const fs::path& generation, const Lock& lock,
   }
   for (const SystemFile& file : lock.system) own.push_back(real_path(file.file));
 
+  // Beside a wheel the libraries are not on the path, but they are there to be linked against.
+  Environment environment = activated;
+  if (!lock.library_path) environment["LD_LIBRARY_PATH"] = folder;
+
   std::vector<Check> checks;
   for (const Expected& library : expected_libraries(lock, catalog)) {
     const ChildResult child = run_program({"/proc/self/exe", std::string(child_argument),
                                            library.soname, library.call.kind, library.call.symbol},
-                                          activated, std::chrono::seconds(120));
+                                          environment, std::chrono::seconds(120));
     auto [status, detail] = judge(library, child, own, catalog);
     checks.push_back({library.soname, "load", status, std::move(detail)});
   }

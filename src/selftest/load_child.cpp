@@ -26,6 +26,12 @@ void tell_version(const SharedLibrary& library, const VersionCall& call) {
   } else if (call.kind == "cuda_int") {
     status = library.call(symbol, &first);
     if (status == 0) tell_parent("version\t" + version_from_cuda_int(first).text());
+  } else if (call.kind == "nccl_int" || call.kind == "hip_int") {
+    status = library.call(symbol, &first);
+    const int unit = call.kind == "hip_int" ? 100000 : 100;
+    if (status == 0)
+      tell_parent(
+          fmt::format("version\t{}.{}.{}", first / unit / 100, first / unit % 100, first % unit));
   } else if (call.kind == "api_level") {
     status = library.call(symbol, &first);
     if (status == 0) tell_parent(fmt::format("api_level\t{}", first));

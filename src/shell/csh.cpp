@@ -52,8 +52,19 @@ if ($?{0}) then
 endif
 )csh";
 
+constexpr std::string_view driver_test = R"csh(set _gpuenv_file = {3}
+if ($?GPUENV_PROBE_ROOT) then
+  set _gpuenv_file = "$GPUENV_PROBE_ROOT{3}"
+endif
+if (-r "$_gpuenv_file") then
+  set _gpuenv_words = (`cut -d. -f1 $_gpuenv_file:q` 0)
+  if ($_gpuenv_words[1] >= {2}) setenv _GPUENV_NEW_{0} {1}
+endif
+unset _gpuenv_file
+)csh";
+
 constexpr std::string_view path_edit = R"csh(setenv _GPUENV_NEW_{0} {1}
-if ("x$_gpuenv_old" == x) then
+{2}if ("x$_gpuenv_old" == x) then
   setenv {0} "$_GPUENV_NEW_{0}"
 else
   setenv {0} "${{_GPUENV_NEW_{0}}}:$_gpuenv_old"
@@ -92,7 +103,13 @@ std::string csh_script(const Edits& edits, const std::string& deactivation_path)
     const std::string value = quoted(edit.value);
     script += fmt::format(save, edit.name);
     if (edit.kind == Edit::Kind::set) script += fmt::format("setenv {} {}\n", edit.name, value);
-    if (edit.kind == Edit::Kind::path) script += fmt::format(path_edit, edit.name, value);
+    if (edit.kind == Edit::Kind::path) {
+      const auto& [branch, other] = edit.newer_driver;
+      const std::string test = branch == 0 ? ""
+                                           : fmt::format(driver_test, edit.name, quoted(other),
+                                                         branch, driver_version_file);
+      script += fmt::format(path_edit, edit.name, value, test);
+    }
     if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
   }
   return script +

@@ -50,9 +50,11 @@ Environment deactivate(Environment environment) {
   return environment;
 }
 
-Environment activate(Environment environment, const Edits& edits) {
+Environment activate(Environment environment, const Edits& edits, unsigned driver_branch) {
   environment = deactivate(std::move(environment));
-  for (const Edit& edit : edits) {
+  for (Edit edit : edits) {
+    if (edit.newer_driver.branch > 0 && driver_branch >= edit.newer_driver.branch)
+      edit.value = edit.newer_driver.value;
     const auto old = take(environment, edit.name);
     if (old) environment["_GPUENV_OLD_" + edit.name] = *old;
     if (edit.kind != Edit::Kind::set) environment["_GPUENV_NEW_" + edit.name] = edit.value;

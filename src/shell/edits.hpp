@@ -26,7 +26,17 @@ struct Edit {
   Kind kind;
   std::string name;
   std::string value;
+
+  // A path edit takes this other value under a kernel driver of this branch or a later one. The
+  // driver is looked at on every activation, since cuda-compat's libcuda breaks a newer one.
+  struct Alternative {
+    unsigned branch = 0;  // 0 if there is no alternative.
+    std::string value;
+  } newer_driver;
 };
+
+// Beneath GPUENV_PROBE_ROOT, if that is set.
+constexpr std::string_view driver_version_file = "/sys/module/nvidia/version";
 
 using Edits = std::vector<Edit>;
 
@@ -34,7 +44,7 @@ using Edits = std::vector<Edit>;
 std::string undo_record(const Edits& edits);
 
 // What sourcing the scripts does, for a process that has no shell.
-Environment activate(Environment environment, const Edits& edits);
+Environment activate(Environment environment, const Edits& edits, unsigned driver_branch);
 Environment deactivate(Environment environment);
 
 }  // namespace gpuenv

@@ -44,8 +44,14 @@ end
 _gpuenv_undo
 )fish";
 
+constexpr std::string_view driver_test = R"fish(if test -r "$GPUENV_PROBE_ROOT{3}"
+    read -l -d . branch rest <"$GPUENV_PROBE_ROOT{3}"
+    test "$branch" -ge {2} 2>/dev/null; and set -gx _GPUENV_NEW_{0} {1}
+end
+)fish";
+
 constexpr std::string_view path_edit = R"fish(set -gx _GPUENV_NEW_{0} {1}
-if test -n "${0}"
+{2}if test -n "${0}"
     set -gx {0} "$_GPUENV_NEW_{0}:${0}"
 else
     set -gx {0} "$_GPUENV_NEW_{0}"
@@ -72,7 +78,13 @@ std::string fish_script(const Edits& edits) {
     const std::string value = quoted(edit.value);
     script += fmt::format("\nset -q {0}; and set -gx _GPUENV_OLD_{0} \"${0}\"\n", edit.name);
     if (edit.kind == Edit::Kind::set) script += fmt::format("set -gx {} {}\n", edit.name, value);
-    if (edit.kind == Edit::Kind::path) script += fmt::format(path_edit, edit.name, value);
+    if (edit.kind == Edit::Kind::path) {
+      const auto& [branch, other] = edit.newer_driver;
+      const std::string test = branch == 0 ? ""
+                                           : fmt::format(driver_test, edit.name, quoted(other),
+                                                         branch, driver_version_file);
+      script += fmt::format(path_edit, edit.name, value, test);
+    }
     if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
   }
   // `set` passes on the status before it, so end on success.

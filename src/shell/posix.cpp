@@ -48,8 +48,15 @@ gpuenv_deactivate() {
 _gpuenv_undo
 )sh";
 
+constexpr std::string_view driver_test = R"sh(if [ -r "${{GPUENV_PROBE_ROOT-}}{3}" ]; then
+  IFS=. read -r _gpuenv_branch _gpuenv_rest <"${{GPUENV_PROBE_ROOT-}}{3}" || true
+  if [ "$_gpuenv_branch" -ge {2} ] 2>/dev/null; then _GPUENV_NEW_{0}={1}; fi
+  unset _gpuenv_branch _gpuenv_rest
+fi
+)sh";
+
 constexpr std::string_view path_edit = R"sh(export _GPUENV_NEW_{0}={1}
-export {0}="$_GPUENV_NEW_{0}${{{0}:+:${0}}}"
+{2}export {0}="$_GPUENV_NEW_{0}${{{0}:+:${0}}}"
 )sh";
 
 constexpr std::string_view flag_edit = R"sh(export _GPUENV_NEW_{0}={1}
@@ -71,7 +78,13 @@ std::string posix_script(const Edits& edits) {
     script += fmt::format(
         "\nif [ -n \"${{{0}+yes}}\" ]; then export _GPUENV_OLD_{0}=\"${0}\"; fi\n", edit.name);
     if (edit.kind == Edit::Kind::set) script += fmt::format("export {}={}\n", edit.name, value);
-    if (edit.kind == Edit::Kind::path) script += fmt::format(path_edit, edit.name, value);
+    if (edit.kind == Edit::Kind::path) {
+      const auto& [branch, other] = edit.newer_driver;
+      const std::string test = branch == 0 ? ""
+                                           : fmt::format(driver_test, edit.name, quoted(other),
+                                                         branch, driver_version_file);
+      script += fmt::format(path_edit, edit.name, value, test);
+    }
     if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
   }
   return script + fmt::format("\nexport _GPUENV_EDITS={}\n", quoted(undo_record(edits)));

@@ -41,6 +41,7 @@ std::vector<Transfer> transfers_for(const Lock& lock, const Store& store,
       locations[archive.source] = locate(archive.source, settings);
     Transfer& transfer = transfers.emplace_back(Transfer{&archive, locations[archive.source], 0});
     for (const Part* part : parts) transfer.unpacked_bytes += part->size;
+    if (!was_opened(archive)) transfer.unpacked_bytes = unpacked_size(archive);
   }
   std::stable_sort(transfers.begin(), transfers.end(), [](const Transfer& a, const Transfer& b) {
     return a.archive->size > b.archive->size;

@@ -25,7 +25,8 @@ fs::path cache_folder(const Environment& environment) {
 void seal(const PartTarget& target) {
   Inventory inventory = take_inventory(target.folder);
   for (Item& item : inventory) {
-    if (fs::path(item.path).parent_path() != "lib") continue;
+    const bool loaded = item.path.starts_with("lib/") || item.path.starts_with("compat/");
+    if (!loaded || !contains(item.path, ".so")) continue;
     const auto elf = read_elf(target.folder / item.path);
     if (elf && !contains(elf->soname, "/") && elf->soname.starts_with("lib"))
       item.soname = elf->soname;
@@ -45,7 +46,7 @@ void seal(const PartTarget& target) {
 Store::Store(const Environment& environment) : root_(cache_folder(environment) / "store/v1") {}
 
 fs::path Store::entry(const Archive& archive, const Part& part) const {
-  Strings rules;
+  Strings rules{part.rpath};
   for (const Placement& placement : part.place)
     rules.insert(rules.end(), {placement.from, placement.to});
   return root_ / archive.sha256 /

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuenv {
+
+// A text file's bytes as UTF-8 with no byte-order mark. UTF-16 and UTF-32, as Windows tools write
+// them, are told by their mark or by their zero bytes; anything else passes as it is.
+std::string decode_text(std::string_view bytes);
+
+}  // namespace gpuenv

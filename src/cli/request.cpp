@@ -1,0 +1,115 @@
+#include "cli/request.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/inputs.hpp"
+#include "probe/python.hpp"
+#include "resolve/pip_requirements.hpp"
+#include "resolve/resolver.hpp"
+
+namespace gpuenv {
+namespace {
+
+Strings framework_names(const Catalog& catalog) {
+  Strings names;
+  for (const Framework& framework : catalog.frameworks) names.push_back(framework.name);
+  return names;
+}
+
+Requirements from_files(const Arguments& arguments, const MarkerFacts& facts,
+                        const Catalog& catalog) {
+  const auto read = [](const std::string& path) {
+    return read_input(path, "the requirements file");
+  };
+  std::vector<Spelling> lines;
+  for (const std::string& path : arguments.requirement_files) {
+    for (Spelling& line : read_requirements_file(path, read, facts, catalog))
+      lines.push_back(std::move(line));
+  }
+  return requirements_of(lines, catalog);
+}
+
+// The installed frameworks that nothing else has asked for.
+Requirements from_python(const PythonEnvironment& python, const Requirements& asked,
+                         const Catalog& catalog) {
+  std::vector<Spelling> installed;
+  for (const Distribution& distribution : python.distributions) {
+    const Framework* framework = framework_of_distribution(distribution.name, catalog);
+    if (framework == nullptr || has(asked, framework->name, &Requirement::name)) continue;
+    installed.push_back(read_spelling(distribution.name + "==" + distribution.version));
+  }
+  Requirements requirements = requirements_of(installed, catalog);
+  // An installed build that has no tag is the default index's.
+  for (Requirement& requirement : requirements) {
+    if (!requirement.variant.empty() || !requirement.package.empty()) continue;
+    for (const Pick& pick : picks_within(requirement, *catalog.framework(requirement.name))) {
+      if (pick.build->is_default) requirement.variant = pick.build->variant;
+    }
+  }
+  return requirements;
+}
+
+Request read_request(const Invocation& invocation, const Catalog& catalog, const Site& site) {
+  const Arguments& arguments = invocation.arguments;
+  Request request{parse_requirements(arguments.words, catalog), arguments.reuse_system,
+                  lower(arguments.source)};
+  if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
+    throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
+                    {"the sources are conda-forge, pypi and nvidia"});
+  }
+  const PythonEnvironment python = arguments.python.empty()
+                                       ? PythonEnvironment()
+                                       : read_python(arguments.python, invocation.environment);
+  request.python = python.version;
+  for (const Requirement& next : from_files(arguments, {site.arch, python.version}, catalog)) {
+    add_requirement(request.requirements, next);
+  }
+  for (const Requirement& next : from_python(python, request.requirements, catalog))
+    request.requirements.push_back(next);
+  Strings read_places = arguments.requirement_files;
+  if (!arguments.python.empty()) read_places.push_back(arguments.python);
+  if (request.requirements.empty() && !read_places.empty()) {
+    throw bad_input("bad_requirement",
+                    fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
+                    {"gpuenv looks for " + enumerate(framework_names(catalog))});
+  }
+  for (const std::string& list : arguments.with) {
+    for (const Requirement& next :
+         parse_requirements(contains(list, "=") ? Strings{list} : split(list, ','), catalog)) {
+      add_requirement(request.requirements, next);
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+Options request_options() {
+  return {
+      {"requirement", "", "Frameworks or components, such as tensorflow==2.4 or cudnn==9",
+       &Arguments::words},
+      {"-r,--requirements", "FILE", "Take the frameworks of a pip requirements file (repeatable)",
+       &Arguments::requirement_files},
+      {"--python", "PATH", "Take the frameworks installed for this Python", &Arguments::python},
+      {"--with", "NAME",
+       "Add nvcc, headers, nvdisasm, nccl, cutensor, cuda-compat, ... (repeatable)",
+       &Arguments::with},
+      {"--source", "NAME", "Prefer archives from conda-forge, pypi or nvidia", &Arguments::source},
+      {"--reuse-system", "", "Link to fitting libraries of the machine; download only the rest",
+       &Arguments::reuse_system}};
+}
+
+bool names_requirements(const Arguments& arguments) {
+  return !arguments.words.empty() || !arguments.requirement_files.empty() ||
+         !arguments.python.empty();
+}
+
+Plan make_plan(const Invocation& invocation, const Catalog& catalog, const Site& site) {
+  auto outcome = resolve(read_request(invocation, catalog, site), catalog, site);
+  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
+    throw Error(Exit::no_plan, refusal->obstacle.code, refusal->obstacle.message, refusal->hints);
+  }
+  return std::get<Plan>(std::move(outcome));
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/environment.hpp"
+#include "model/catalog.hpp"
+#include "probe/root.hpp"
+
+namespace gpuenv {
+
+// Adds the GPUs of the KFD topology, and the problems that would keep ROCm from using them.
+void probe_amd(Machine& machine, const Root& root, const Environment& environment,
+               const Catalog& catalog);
+
+}  // namespace gpuenv

@@ -1,0 +1,179 @@
+#include "resolve/advice.hpp"
+
+#include <fmt/core.h>
+
+#include "resolve/forward_compat.hpp"
+
+namespace gpuenv {
+namespace {
+
+// Every release of a framework's package, or every version of a family, ascending.
+Versions known_versions(const Requirement& requirement, const Catalog& catalog) {
+  Versions versions;
+  if (const Framework* framework = catalog.framework(requirement.name)) {
+    for (const Pick& pick : picks_of(*framework)) {
+      if (requirement.package.empty() || requirement.package == pick.build->package)
+        add_once(versions, pick.release);
+    }
+  }
+  for (const Bundle& bundle : catalog.bundles) {
+    if (bundle.family == requirement.name) add_once(versions, bundle.version);
+  }
+  std::sort(versions.begin(), versions.end());
+  return versions;
+}
+
+Requirement pinned(const Requirement& requirement, const Version& version) {
+  return {requirement.name, VersionRange(version.text()), "", requirement.package};
+}
+
+std::string command_for(const Requirements& requirements, const Context& context) {
+  std::string command = "gpuenv plan";
+  for (const Requirement& requirement : requirements)
+    command += " " + shell_word(to_text(requirement));
+  return command + (context.request.source.empty() ? "" : " --source " + context.request.source);
+}
+
+class Adviser {
+ public:
+  Adviser(Requirements requirements, size_t index, bool about_gpu, const Context& context)
+      : requirements_(std::move(requirements)),
+        wish_(requirements_[index]),
+        slot_(requirements_[index]),
+        about_gpu_(about_gpu),
+        context_(context) {}
+
+  // With all other requirements kept: another build of the release, else the nearest series below
+  // and above.
+  void add_hints(Strings& hints, bool together) {
+    const std::string place = together ? "fits the rest" : "runs here";
+    if (!wish_.variant.empty() || !wish_.package.empty()) {
+      if (const auto solution = attempt({wish_.name, wish_.range})) {
+        return hints.push_back(fmt::format("another build of it {}: {}", place, command()));
+      }
+    }
+    Versions below;
+    Versions above;
+    bool passed = false;
+    for (const Version& version : known_versions(wish_, context_.catalog)) {
+      passed = passed || wish_.range.accepts(version);
+      if (wish_.range.accepts(version)) continue;
+      add_once(passed || version > wish_.range.anchor() ? above : below,
+               version.head(version.part(0) == 0 ? 3 : 2));
+    }
+    std::reverse(below.begin(), below.end());
+    const auto works = [&](const Version& series) {
+      return attempt({wish_.name, VersionRange(series.text())}).has_value();
+    };
+    const auto newer = std::ranges::find_if(above, works);
+    if (newer != above.end()) {
+      hints.push_back(fmt::format("the nearest newer {} that {} is {}: {}", wish_.name, place,
+                                  newer->text(), command()));
+    }
+    if (const auto older = std::ranges::find_if(below, works); older != below.end()) {
+      hints.push_back(fmt::format("the {} {} that {} is {}: {}",
+                                  newer == above.end() ? "newest" : "nearest older", wish_.name,
+                                  place, older->text(), command()));
+    }
+  }
+
+ private:
+  // Only on the platform that the GPUs have, or the one that was asked for.
+  std::optional<Solution> attempt(const Requirement& instead) {
+    slot_ = instead;
+    Solution solution = search(requirements_, context_);
+    const bool gpu_known =
+        std::ranges::any_of(context_.site.nodes, [](const Node& n) { return !n.gpus.empty(); });
+    const Fit& fit = solution.stack.fit;
+    // What is suggested must be known to work.
+    if (fit.obstacle || has(fit.warnings, "unsupported_gpu", &Remark::code) ||
+        (about_gpu_ && has(fit.warnings, "unknown_targets", &Remark::code))) {
+      return std::nullopt;
+    }
+    const bool strayed = !gpu_known && solution.stack.demands->platform == "rocm" &&
+                         !contains(to_text(wish_), "rocm");
+    return strayed ? std::nullopt : std::optional(std::move(solution));
+  }
+
+  [[nodiscard]] std::string command() const { return command_for(requirements_, context_); }
+
+  Requirements requirements_;
+  Requirement wish_;
+  Requirement& slot_;
+  bool about_gpu_;
+  const Context& context_;
+};
+
+[[noreturn]] void refuse_version(const Requirement& requirement, const Versions& versions) {
+  const Version wanted = requirement.range.anchor();
+  const auto above = std::lower_bound(versions.begin(), versions.end(), wanted);
+  Strings nearest;
+  for (const auto& version : {above == versions.begin() ? versions.end() : above - 1, above}) {
+    if (version != versions.end())
+      add_once(nearest,
+               to_text(pinned(requirement, version->head(std::max<size_t>(wanted.size(), 2)))));
+  }
+  throw bad_input("unknown_version",
+                  fmt::format("gpuenv knows no release that matches {}", to_text(requirement)),
+                  {fmt::format("the nearest: {}", enumerate(nearest)),
+                   fmt::format("see them all with: gpuenv list {}", requirement.name)});
+}
+
+}  // namespace
+
+void check_known(const Requirement& requirement, const Catalog& catalog) {
+  const Versions versions = known_versions(requirement, catalog);
+  const Framework* framework = catalog.framework(requirement.name);
+  // A ROCm or a library may well exist without an archive: that is a refusal, not bad input.
+  if (framework == nullptr &&
+      (requirement.name == "rocm" || requirement.name == compat_family || versions.empty()))
+    return;
+  if (std::ranges::none_of(versions,
+                           [&](const Version& v) { return requirement.range.accepts(v); })) {
+    refuse_version(requirement, versions);
+  }
+  if (framework == nullptr || !picks_within(requirement, *framework).empty()) return;
+  Strings variants;
+  for (const Pick& pick : picks_within({requirement.name, requirement.range}, *framework)) {
+    if (!pick.build->variant.empty()) add_once(variants, pick.build->variant);
+  }
+  throw bad_input(
+      "unknown_variant",
+      fmt::format("gpuenv knows no build '{}' of {}{}", requirement.variant, requirement.name,
+                  requirement.range.text()),
+      {variants.empty() ? "leave the tag out" : "its builds are " + enumerate(variants)});
+}
+
+Strings advise(const Remark& obstacle, const Requirements& requirements, const Context& context) {
+  Strings hints;
+  for (size_t i = 0; i < requirements.size(); ++i) {
+    Adviser(requirements, i, !contains(obstacle.code, "driver") && obstacle.code != "clash",
+            context)
+        .add_hints(hints, requirements.size() > 1);
+  }
+  if (obstacle.code == "clash") hints.emplace_back("or give each its own prefix");
+  if (hints.empty() && requirements.size() == 1) {
+    hints.push_back(
+        fmt::format("no release of {} that gpuenv knows runs here", requirements.front().name));
+  }
+  if (contains(obstacle.code, "driver")) {
+    const auto found = forward_compat({}, context.catalog, context.site);
+    const auto* compat = std::get_if<ForwardCompat>(&found);
+    if (compat != nullptr && !search(requirements, {context.catalog, compat->site, context.request})
+                                  .stack.fit.obstacle) {
+      hints.push_back(
+          fmt::format("a data-centre GPU can run it on this driver, through NVIDIA's forward "
+                      "compatibility: {} --with cuda-compat",
+                      command_for(requirements, context)));
+    }
+    hints.emplace_back("or ask an administrator for a newer driver; gpuenv never changes it");
+  }
+  const bool several =
+      std::ranges::any_of(context.site.nodes, [](const Node& n) { return n.gpus.size() > 1; });
+  if ((obstacle.code.starts_with("gpu_") && several) || obstacle.code == "wrong_platform") {
+    hints.emplace_back("or name only the GPUs that you will use, with --gpu and --driver");
+  }
+  return hints;
+}
+
+}  // namespace gpuenv

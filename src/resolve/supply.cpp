@@ -1,0 +1,65 @@
+#include "resolve/supply.hpp"
+
+#include <fmt/core.h>
+
+#include "resolve/reuse.hpp"
+
+namespace gpuenv {
+namespace {
+
+bool serves(const Bundle& bundle, const Demand& demand) {
+  return demand.range.accepts(bundle.version) &&
+         std::ranges::all_of(demand.sonames, [&](const auto& s) { return provides(bundle, s); }) &&
+         std::ranges::all_of(demand.required, [&](const auto& c) { return holds(bundle, c); });
+}
+
+bool closer_to(const Version& tested, const Version& a, const Version& b) {
+  const auto series = [](const Version& v) { return std::pair(v.part(0), v.part(1)); };
+  const auto newer = [&](const Version& v) {
+    return tested.known() && series(v) >= series(tested);
+  };
+  if (newer(a) != newer(b)) return newer(a);
+  return newer(a) && series(a) != series(b) ? a < b : a > b;
+}
+
+int trust_rank(const Supply& supply) {
+  if (supply.bundle == nullptr) return 0;
+  return was_opened(supply.bundle->archives.front()) ? 1 : 2;
+}
+
+}  // namespace
+
+std::vector<Supply> supplies_for(const Demand& demand, const Version& tested,
+                                 const Context& context) {
+  std::vector<const Bundle*> bundles;
+  for (const Bundle& bundle : context.catalog.bundles) {
+    if (bundle.family == demand.family && bundle.arch == context.site.arch)
+      bundles.push_back(&bundle);
+  }
+  const auto elsewhere = [&](const Bundle* bundle) {
+    return bundle->archives.front().source != context.request.source;
+  };
+  if (!std::ranges::all_of(bundles, elsewhere)) std::erase_if(bundles, elsewhere);
+
+  std::vector<Supply> supplies;
+  if (context.request.reuse_system) {
+    for (SystemFamily& found : system_families(demand, context.site, context.catalog)) {
+      supplies.push_back({&demand, found.version, found.cuda, nullptr, std::move(found.files)});
+    }
+  }
+  for (const Bundle* bundle : bundles) {
+    if (serves(*bundle, demand))
+      supplies.push_back({&demand, bundle->version, bundle->cuda, bundle});
+  }
+  std::stable_sort(supplies.begin(), supplies.end(), [&](const Supply& a, const Supply& b) {
+    if (trust_rank(a) != trust_rank(b)) return trust_rank(a) < trust_rank(b);
+    return closer_to(tested, a.version, b.version);
+  });
+  return supplies;
+}
+
+std::string title_of(const Supply& supply, const Catalog& catalog) {
+  return fmt::format("{} {}", catalog.title(supply.demand->family), supply.version.head(2).text());
+}
+
+}  // namespace gpuenv
