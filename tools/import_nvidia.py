@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from elf_facts import version_key
+from make_manifests import manifest_name
 
 Json = dict[str, Any]
 PLATFORM = "linux-x86_64"
@@ -87,13 +88,8 @@ def library_part(component: str, libraries: list[str], version: str) -> Json:
 
 
 def bundle(family: str, version: str, cuda: str, archives: list[Json]) -> Json:
-    return {
-        "arch": "x86_64",
-        "family": family,
-        "version": version,
-        "cuda": cuda,
-        "archives": archives,
-    }
+    head = {"schema": 1, "kind": "bundle", "arch": "x86_64"}
+    return head | {"family": family, "version": version, "cuda": cuda, "archives": archives}
 
 
 def toolkit_bundles(release: Release) -> list[Json]:
@@ -169,10 +165,10 @@ def driver_rule(release: Release) -> Json | None:
     }
 
 
-def write(path: Path, kind: str, key: str, rows: list[Json]) -> None:
-    lines = ",\n".join(f"    {json.dumps(row)}" for row in rows)
-    lines = lines.replace('{"source": "nvidia"', '\n      {"source": "nvidia"').replace(" \n", "\n")
-    path.write_text(f'{{\n  "schema": 1,\n  "kind": "{kind}",\n  "{key}": [\n{lines}\n  ]\n}}\n')
+def write(path: Path, document: Json) -> None:
+    """A line for each archive."""
+    text = json.dumps(document).replace('{"source": "nvidia"', '\n  {"source": "nvidia"')
+    path.write_text(text.replace(" \n", "\n") + "\n")
 
 
 def main() -> None:
@@ -191,12 +187,11 @@ def main() -> None:
             sys.exit(f"error: {path}: {error}")
         if not bundles:
             print(f"{path}: skipped, as it has no build for a single CUDA major", file=sys.stderr)
-            continue
-        write(
-            arguments.to / f"nvidia-{product}-{release.label}.json", "bundles", "bundles", bundles
-        )
+        for found in bundles:
+            write(arguments.to / manifest_name(found).replace(".json", "-nvidia.json"), found)
         if product == "cuda" and (rule := driver_rule(release)):
-            write(arguments.to / f"drivers-{rule['cuda']}.json", "drivers", "toolkits", [rule])
+            rules = {"schema": 1, "kind": "drivers", "toolkits": [rule]}
+            write(arguments.to / f"drivers-{rule['cuda']}.json", rules)
 
 
 if __name__ == "__main__":

@@ -18,21 +18,22 @@ Version::Version(std::string_view text) {
 
 std::optional<Version> Version::parse(std::string_view text) {
   Version version;
-  for (const std::string& piece : split(text, '.')) {
+  for (size_t start = 0; start <= text.size();) {
+    const std::string_view piece = text.substr(start, text.find('.', start) - start);
     const auto number = parse_unsigned(piece);
-    if (!number || piece.size() > 9) return std::nullopt;
-    version.parts_.push_back(static_cast<unsigned>(*number));
+    if (!number || piece.size() > 9 || version.size_ == version.parts_.size()) return std::nullopt;
+    version.parts_[version.size_++] = static_cast<unsigned>(*number);
+    start += piece.size() + 1;
   }
-  if (!version.known()) return std::nullopt;
   version.text_ = text;
   return version;
 }
 
 Version Version::head(size_t count) const {
   if (count >= size()) return *this;
-  Strings pieces = split(text_, '.');
-  pieces.resize(count);
-  return Version(join(pieces, "."));
+  size_t end = 0;
+  for (size_t i = 0; i < count; ++i) end = text_.find('.', end + 1);
+  return Version(std::string_view(text_).substr(0, end));
 }
 
 bool Version::in_series(const Version& series) const {

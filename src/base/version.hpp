@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <optional>
 #include <string>
@@ -17,9 +18,9 @@ class Version {
   explicit Version(std::string_view text);
   static std::optional<Version> parse(std::string_view text);
 
-  [[nodiscard]] bool known() const { return !parts_.empty(); }
+  [[nodiscard]] bool known() const { return size_ > 0; }
   [[nodiscard]] const std::string& text() const { return text_; }
-  [[nodiscard]] size_t size() const { return parts_.size(); }
+  [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] unsigned part(size_t index) const { return index < size() ? parts_[index] : 0; }
   // The first `count` parts.
   [[nodiscard]] Version head(size_t count) const;
@@ -30,7 +31,8 @@ class Version {
   bool operator==(const Version& other) const { return std::is_eq(*this <=> other); }
 
  private:
-  std::vector<unsigned> parts_;
+  std::array<unsigned, 6> parts_{};
+  size_t size_ = 0;
   std::string text_;
 };
 

@@ -139,7 +139,7 @@ Exit run(const Invocation& invocation) {
   catch_interrupts();
   const Output output(invocation);
   const Prefix prefix = chosen_prefix(invocation);
-  const Catalog catalog = load_catalog(arguments);
+  const Catalog catalog = catalog_for_request(arguments);
   const Plan plan = chosen_plan(invocation, catalog, prefix, output);
   const Lock& lock = plan.lock;
   output.progress(headline(lock, catalog));

@@ -86,6 +86,10 @@ Catalog load_catalog(const Arguments& arguments) {
   return read_catalog(files);
 }
 
+Catalog load_catalog_for(const Arguments& arguments, const Strings& names) {
+  return arguments.data.empty() ? builtin_catalog_for(names) : load_catalog(arguments);
+}
+
 Site load_site(const Invocation& invocation, const Catalog& catalog) {
   const Arguments& arguments = invocation.arguments;
   std::vector<Machine> machines;

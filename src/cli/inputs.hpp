@@ -18,6 +18,8 @@ std::string read_input(const std::string& path, const std::string& what);
 
 // The built-in data, overlaid with each --data folder.
 Catalog load_catalog(const Arguments& arguments);
+// The same, perhaps without what cannot bear on these names. It is quicker to load.
+Catalog load_catalog_for(const Arguments& arguments, const Strings& names);
 // The machines of --host, --driver and --gpu, else this one.
 Site load_site(const Invocation& invocation, const Catalog& catalog);
 // --prefix, else the active prefix.

@@ -31,6 +31,10 @@ std::vector<Row> framework_rows(const Requirement& requirement, const Context& c
                                                     : search({exact}, context).stack;
     rows.push_back({pick.release, pick.build, stack.fit});
   }
+  const auto for_other_vendor = [](const Row& row) {
+    return row.fit.obstacle && row.fit.obstacle->code == "wrong_platform";
+  };
+  if (!std::ranges::all_of(rows, for_other_vendor)) std::erase_if(rows, for_other_vendor);
   return rows;
 }
 

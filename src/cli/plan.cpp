@@ -28,7 +28,7 @@ Exit run(const Invocation& invocation) {
     throw bad_input("usage", "--no-lock and -o contradict each other", {"drop one of them"});
   }
   const Output output(invocation);
-  const Catalog catalog = load_catalog(arguments);
+  const Catalog catalog = catalog_for_request(arguments);
   const Site site = load_site(invocation, catalog);
   const Plan plan = make_plan(invocation, catalog, site);
   const std::string path = arguments.output.empty() ? "gpuenv.lock" : arguments.output;

@@ -110,7 +110,10 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     rows.push_back({"Disk", (exact ? "" : "about ") + format_bytes(disk_size(lock))});
   if (lock.min_driver.known()) rows.push_back({"Driver", driver_text(lock, site)});
   for (const LockedFramework& framework : lock.frameworks) {
-    if (!framework.python.empty()) rows.push_back({"Python", framework.python});
+    const std::string owner = lock.frameworks.size() > 1 ? " for " + framework.name : "";
+    if (!framework.python.empty()) rows.push_back({"Python", framework.python + owner});
+  }
+  for (const LockedFramework& framework : lock.frameworks) {
     rows.push_back({"Install", framework.install});
   }
   output.table(rows, false);

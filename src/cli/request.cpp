@@ -16,6 +16,16 @@ Strings framework_names(const Catalog& catalog) {
   return names;
 }
 
+// "--with nvcc,nccl" names two; "--with 'nccl>=2.20,<3'" one.
+Strings with_words(const Arguments& arguments) {
+  Strings result;
+  for (const std::string& list : arguments.with) {
+    for (const std::string& word : contains(list, "=") ? Strings{list} : split(list, ','))
+      result.push_back(word);
+  }
+  return result;
+}
+
 Requirements from_files(const Arguments& arguments, const MarkerFacts& facts,
                         const Catalog& catalog) {
   const auto read = [](const std::string& path) {
@@ -73,11 +83,8 @@ Request read_request(const Invocation& invocation, const Catalog& catalog, const
                     fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
                     {"gpuenv looks for " + enumerate(framework_names(catalog))});
   }
-  for (const std::string& list : arguments.with) {
-    for (const Requirement& next :
-         parse_requirements(contains(list, "=") ? Strings{list} : split(list, ','), catalog)) {
-      add_requirement(request.requirements, next);
-    }
+  for (const Requirement& next : parse_requirements(with_words(arguments), catalog)) {
+    add_requirement(request.requirements, next);
   }
   return request;
 }
@@ -102,6 +109,14 @@ Options request_options() {
 bool names_requirements(const Arguments& arguments) {
   return !arguments.words.empty() || !arguments.requirement_files.empty() ||
          !arguments.python.empty();
+}
+
+Catalog catalog_for_request(const Arguments& arguments) {
+  if (!arguments.requirement_files.empty() || !arguments.python.empty())
+    return load_catalog(arguments);
+  Strings names = requirement_names(arguments.words);
+  for (const std::string& name : requirement_names(with_words(arguments))) names.push_back(name);
+  return load_catalog_for(arguments, names);
 }
 
 Plan make_plan(const Invocation& invocation, const Catalog& catalog, const Site& site) {

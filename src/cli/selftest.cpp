@@ -16,7 +16,7 @@ Exit run(const Invocation& invocation) {
   const Report report =
       selftest(generation.folder, lock,
                activated(invocation.environment, lock, generation.prefix, generation.folder),
-               load_catalog(invocation.arguments));
+               load_catalog_for(invocation.arguments, {}));
 
   std::vector<Strings> rows{{"Stage", "Check", "Status", "Detail"}};
   for (const Check& check : report.checks) {

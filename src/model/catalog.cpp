@@ -75,6 +75,9 @@ const Component* Catalog::component(std::string_view name) const {
 const Component* Catalog::component_of(const std::string& file_name) const {
   return find_item(components, [&](const Component& component) {
     return std::ranges::any_of(component.files, [&](const std::string& pattern) {
+      // Every file of every library folder comes here, and nearly all fail this cheap test.
+      if (!file_name.starts_with(std::string_view(pattern).substr(0, pattern.find('*'))))
+        return false;
       return fnmatch(pattern.c_str(), file_name.c_str(), 0) == 0 ||
              fnmatch((pattern + ".[0-9]*").c_str(), file_name.c_str(), 0) == 0;
     });

@@ -150,8 +150,12 @@ struct Catalog {
 // compat/ and manifests/, as built into the binary.
 std::vector<DataFile> builtin_data();
 
+// The built-in rules, with only the frameworks and manifests that a plan for these names can need:
+// reading all would be most of `plan`'s time. If a name is unknown, it is the whole catalog.
+Catalog builtin_catalog_for(const Strings& names);
+
 // Reads the files in order. An entry replaces an earlier one of the same identity, so a site's
 // files go last.
-Catalog read_catalog(const std::vector<DataFile>& files);
+Catalog read_catalog(const std::vector<DataFile>& files, Catalog catalog = {});
 
 }  // namespace gpuenv

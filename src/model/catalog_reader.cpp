@@ -135,25 +135,20 @@ void add_bundle(const JsonIn& json, Catalog& catalog) {
 
 }  // namespace
 
-Catalog read_catalog(const std::vector<DataFile>& files) {
+Catalog read_catalog(const std::vector<DataFile>& files, Catalog catalog) {
   // Builds and bundles are checked against the rules, so they wait until all rules are in.
-  Catalog catalog;
   std::vector<JsonIn> frameworks;
   std::vector<JsonIn> bundles;
   for (const DataFile& file : files) {
     const JsonIn json = JsonIn::parse(file.text, file.origin, "bad_data");
     json.check_schema();
     const std::string kind =
-        json["kind"].one_of({"framework", "bundle", "bundles", "libraries", "drivers", "gpus"});
+        json["kind"].one_of({"framework", "bundle", "libraries", "drivers", "gpus"});
     if (kind == "libraries") read_libraries(json, catalog);
     if (kind == "drivers") read_drivers(json, catalog);
     if (kind == "gpus") read_gpus(json, catalog);
     if (kind == "framework") frameworks.push_back(json);
     if (kind == "bundle") bundles.push_back(json);
-    if (kind == "bundles") {
-      json.allow_keys({"schema", "kind", "bundles"});
-      for (const JsonIn& bundle : json["bundles"].items()) bundles.push_back(bundle);
-    }
   }
   for (const JsonIn& json : frameworks) read_framework(json, catalog);
   for (const JsonIn& json : frameworks) check_through(json, catalog);

@@ -116,7 +116,7 @@ void JsonIn::allow_keys(std::initializer_list<std::string_view> keys) const {
 std::optional<JsonIn> JsonIn::find(std::string_view key) const {
   const json& value = as_json(value_);
   if (!value.is_object()) fail(wrong_type("an object", value));
-  const auto found = value.find(std::string(key));
+  const auto found = value.find(key);
   if (found == value.end() || found->is_null()) return std::nullopt;
   return JsonIn(document_, &*found);
 }

@@ -76,9 +76,9 @@ std::uint64_t unpacked_size(const Archive& archive) {
 
 std::string read_inner_path(const JsonIn& json) {
   std::string path = json.text();
-  const Strings pieces = split(path, '/');
-  if (pieces.empty() || has(pieces, "") || has(pieces, ".") || has(pieces, "..") ||
-      printable(path) != path) {
+  const std::string framed = "/" + path + "/";
+  if (contains(framed, "//") || contains(framed, "/./") || contains(framed, "/../") ||
+      std::ranges::any_of(path, [](unsigned char c) { return c < ' '; })) {
     json.fail(fmt::format("'{}' is not a plain relative path", path));
   }
   return path;

@@ -87,13 +87,16 @@ void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::st
     return fit_rocm(fit, catalog, site, subject, rocm->tested, build.gfx);
   if (!build.through.empty()) return;
   const ToolkitRule& toolkit = *catalog.toolkit(need_of(build, "cuda")->tested);
+  Versions wholly_native = build.sass;
+  std::erase_if(wholly_native,
+                [&](const Version& target) { return has(build.partly_ptx, target); });
   for (const Node& node : site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "cuda")) {
       if (build.sass.empty() && build.ptx.empty()) {
         fit.warn("unknown_targets",
                  fmt::format("gpuenv does not know which GPUs {} has code for", subject));
       } else if (runs_natively(build.sass, gpu.capability)) {
-        if (!has(build.partly_ptx, gpu.capability) || driver_supports_fully(node, toolkit))
+        if (runs_natively(wholly_native, gpu.capability) || driver_supports_fully(node, toolkit))
           continue;
         fit.warn(
             "partly_ptx",

@@ -27,7 +27,7 @@ void install(Step& step, Lock& lock, const Bundle& bundle) {
       if (step.action == "install") continue;
       if (!part.sonames.empty()) step.needed = part.sonames.front();
       step.action = "install";
-      step.version = part.version;
+      step.version = step.component == "support" ? bundle.version : part.version;
       step.origin = archive.file;
     }
   }
@@ -137,7 +137,7 @@ void remark_on_missing(Plan& plan, const Catalog& catalog) {
   plan.warnings.push_back(
       {"library_missing",
        fmt::format(
-           "gpuenv has no archive of {} for ROCm {}, and the GPU cannot be used without: {}",
+           "the GPU cannot be used without {} of ROCm {}, for which gpuenv has no archive; {}",
            enumerate(missing), plan.lock.versions["rocm"].head(2).text(),
            catalog.family("rocm-math")->elsewhere)});
 }

@@ -138,6 +138,12 @@ Requirements parse_requirements(const Strings& arguments, const Catalog& catalog
   return requirements;
 }
 
+Strings requirement_names(const Strings& arguments) {
+  Strings names;
+  for (const std::string& text : regroup(arguments)) names.push_back(read_spelling(text).name);
+  return names;
+}
+
 std::string to_text(const Requirement& requirement) {
   return (requirement.package.empty() ? requirement.name : requirement.package) +
          requirement.range.text() + (requirement.variant.empty() ? "" : "+" + requirement.variant);

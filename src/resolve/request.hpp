@@ -41,6 +41,8 @@ Requirement framework_requirement(const Spelling& spelling, const Framework& fra
 // Reads requirements as users spell them, also where the shell has split one at its spaces.
 // Throws on an unknown name, and suggests the nearest.
 Requirements parse_requirements(const Strings& arguments, const Catalog& catalog);
+// Only their names, as spelled.
+Strings requirement_names(const Strings& arguments);
 // Adds a requirement, or narrows the one of its name.
 void add_requirement(Requirements& requirements, const Requirement& next);
 

@@ -54,7 +54,10 @@ Stack best_of(const Stack& base, const std::vector<Supply>& supplies, const Cont
     Stack stack = base;
     stack.supplies.push_back(supply);
     fit_supply(stack.fit, supply, context);
-    tried.push_back(stack.fit.obstacle ? std::move(stack) : complete(std::move(stack)));
+    // Even a toolkit that does not fit is completed: its obstacle counts only if the rest exists.
+    const auto obstacle = std::exchange(stack.fit.obstacle, std::nullopt);
+    tried.push_back(complete(std::move(stack)));
+    if (obstacle && !lacks_archive(tried.back())) tried.back().fit.obstacle = obstacle;
     if (native(tried.back())) break;
   }
   const auto first = std::ranges::find_if_not(tried, lacks_archive);
@@ -62,10 +65,13 @@ Stack best_of(const Stack& base, const std::vector<Supply>& supplies, const Cont
   if (best == tried.end())
     best = std::ranges::find_if(tried, [](const Stack& s) { return !s.fit.obstacle; });
   if (best == tried.end()) {
-    // With no tested version the newest came first, and the oldest's obstacle is the telling one.
-    const bool open = !supplies.front().demand->tested.known() && first != tried.end() &&
-                      first->fit.obstacle->code == "driver_too_old";
-    const auto last = std::find_if_not(tried.rbegin(), tried.rend(), lacks_archive);
+    // With no tested version the newest came first. The oldest that got furthest tells the most.
+    const bool open = !supplies.front().demand->tested.known() && first != tried.end();
+    const auto last =
+        std::max_element(tried.rbegin(), tried.rend(), [](const Stack& a, const Stack& b) {
+          return std::pair(!lacks_archive(a), a.supplies.size()) <
+                 std::pair(!lacks_archive(b), b.supplies.size());
+        });
     return open ? *last : (first == tried.end() ? tried.front() : *first);
   }
   if (best != first) {

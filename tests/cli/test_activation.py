@@ -35,7 +35,11 @@ def prefixes(tmp_path_factory, world, standin_driver):
     made = {"A": user.home / AWKWARD, "B": user.home / "plain"}
     for prefix, version in zip(made.values(), ("2.4", "2.3")):
         user.run("apply", f"tensorflow=={version}", "--mirror", world.mirror, "--prefix", prefix)
-    return made
+    lock = json.loads((made["B"] / "gpuenv.lock").read_text())
+    lock["versions"]["cuda-compat"] = "595.45.04"
+    (user.home / "gpuenv.lock").write_text(json.dumps(lock))
+    user.run("apply", "--prefix", "compat")
+    return made | {"C": user.home / "compat"}
 
 
 @pytest.fixture(params=SHELLS)
@@ -109,6 +113,18 @@ def test_a_child_shell_can_switch_from_its_parents_prefix(shell, prefixes):
     assert "it's" not in json.dumps(switched)
     assert after["CUDA_HOME"] == "/mine" and after["PATH"] == "/usr/bin:/bin"
     assert not [name for name in after if "GPUENV" in name or name == "LD_LIBRARY_PATH"]
+
+
+@pytest.mark.parametrize(
+    ("driver", "used"), [("535.54.03", True), ("595.45.04", False), (None, True)]
+)
+def test_cuda_compat_is_left_out_over_a_newer_driver(shell, prefixes, tmp_path, driver, used):
+    if driver:
+        (tmp_path / "sys/module/nvidia").mkdir(parents=True)
+        (tmp_path / "sys/module/nvidia/version").write_text(f"{driver}\n")
+    before, on, after = shell("C", "off", start={"GPUENV_PROBE_ROOT": str(tmp_path)})
+    assert on["LD_LIBRARY_PATH"].endswith("/compat") == used
+    assert on == through_run(prefixes["C"], before) and after == before
 
 
 def test_an_active_environment_keeps_its_generation(site):

@@ -25,11 +25,12 @@ class RealUser(User):
         self.run("apply", "--lock", lock, "--prefix", prefix)
         return prefix
 
-    def python_report(self, python, script, prefix=None):
+    def python_report(self, python, script, prefix=None, driver=True):
         """Runs a script in bash, activated if there is a prefix, and reads its last line as JSON."""
         activate = 'source "$2/activate" && ' if prefix else ""
         command = ["bash", "-euc", activate + '"$0" -c "$1"', python, script, prefix or ""]
-        result = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=600)
+        env = self.env if driver else self.env | {"LD_LIBRARY_PATH": ""}
+        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout.splitlines()[-1])
 

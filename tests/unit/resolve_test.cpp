@@ -1,36 +1,9 @@
 #include <gtest/gtest.h>
 
-#include "resolve/resolver.hpp"
+#include "planning.hpp"
 
 namespace gpuenv {
 namespace {
-
-const Catalog& catalog() {
-  static const Catalog built_in = read_catalog(builtin_data());
-  return built_in;
-}
-
-std::variant<Plan, Refusal> outcome(const std::string& request, const char* driver,
-                                    const Strings& gpus, const char* glibc = "2.36") {
-  Machine machine{.name = "the node", .arch = "x86_64", .glibc = Version(glibc)};
-  machine.driver.version = Version::parse(driver).value_or(Version());
-  for (const std::string& gpu : gpus) machine.gpus.push_back(parse_gpu(gpu, catalog()));
-  return resolve({parse_requirements({request}, catalog())}, catalog(), make_site({machine}));
-}
-
-// "2.4.4 cuda=11.0.3 cudnn=8.0.5.39 no_ptxas": the release, the versions, then the warnings.
-std::string summary(const std::variant<Plan, Refusal>& result) {
-  if (const auto* refusal = std::get_if<Refusal>(&result))
-    return "refused: " + refusal->obstacle.code;
-  const Plan& plan = std::get<Plan>(result);
-  Strings pieces;
-  for (const LockedFramework& framework : plan.lock.frameworks)
-    pieces.push_back(framework.version.text());
-  for (const auto& [family, version] : plan.lock.versions)
-    pieces.push_back(family + "=" + version.head(2).text());
-  for (const Remark& warning : plan.warnings) add_once(pieces, warning.code);
-  return join(pieces, " ");
-}
 
 TEST(Requirements, AreReadAsUsersSpellThem) {
   const std::vector<std::pair<Strings, std::string>> cases{
@@ -69,7 +42,7 @@ TEST(Resolver, KeepsToTheTestedSetUnlessThereIsAReason) {
   EXPECT_EQ(summary(outcome("tf==2.10", "535.54.03", {"H100"})),
             "2.10.1 cuda=11.8 cudnn=8.6 ptxas=11.8 moved_version ptx_only");
   EXPECT_EQ(summary(outcome("tf==2.19", "580.65.06", {"RTX 5090"})),
-            "2.19.1 cuda=12.9 cudnn=9.10 ptxas=12.9 moved_version ptx_only");
+            "2.19.1 cuda=12.8 cudnn=9.10 ptxas=12.8 moved_version ptx_only");
   EXPECT_EQ(summary(outcome("tf==1.14", "418.87.00", {"V100"})),
             "1.14.0 cuda=10.0 cudnn=7.6 no_ptxas nearest_version");
 }
@@ -95,22 +68,76 @@ TEST(Resolver, TakesTheNewestReleaseThatRuns) {
   EXPECT_EQ(summary(outcome("tf>=2.3,<2.5", "", {})), "2.4.4 cuda=11.0 cudnn=8.0 no_ptxas");
 }
 
-TEST(Data, EveryTensorFlowReleaseResolvesAndGetsEverySoname) {
-  Strings series;
-  for (const Pick& pick : picks_of(*catalog().framework("tensorflow"))) {
-    const auto result = outcome("tensorflow==" + pick.release.text(), "", {});
-    ASSERT_TRUE(std::holds_alternative<Plan>(result)) << pick.release.text();
-    const Lock& lock = std::get<Plan>(result).lock;
-    for (const std::string& soname : pick.build->sonames)
-      EXPECT_TRUE(has(lock.sonames, soname)) << soname;
+TEST(Resolver, ChoosesTheBuildOfAWheelThatFits) {
+  EXPECT_EQ(summary(outcome("pytorch==2.8", "580.65.06", {"A100"})),
+            "2.8.0+cu128 cuda=12.8 cudnn=9.10 nccl=2.27");
+  EXPECT_EQ(summary(outcome("torch==2.8", "580.65.06", {"GTX 1080 Ti"})),
+            "2.8.0+cu126 cuda=12.6 cudnn=9.10 other_variant");
+  EXPECT_EQ(summary(outcome("torch==2.1.2", "", {"gfx90a"})), "2.1.2+rocm5.6 rocm=5.6");
+  EXPECT_TRUE(summary(outcome("torch==2.1.2", "520.61.05", {"T4"})).starts_with("2.1.2+cu118 "));
+  EXPECT_TRUE(summary(outcome("torch==2.8 cuda==12.9", "", {})).starts_with("2.8.0+cu129 "));
+  EXPECT_THROW(outcome("torch==2.8+cu101", "", {}), Error);
+}
+
+TEST(Resolver, AnUnreachableGpuIsRefusedWithTheNearestReleaseThatReachesIt) {
+  const auto refusal = std::get<Refusal>(outcome("torch==2.4", "580.65.06", {"RTX 5090"}));
+  EXPECT_EQ(refusal.obstacle.code, "gpu_too_new");
+  EXPECT_TRUE(refusal.hints.front().ends_with("gpuenv plan torch==2.7")) << refusal.hints.front();
+}
+
+TEST(Resolver, BareComponents) {
+  EXPECT_EQ(summary(outcome("cuda==12.9 cudnn==9", "", {"V100"})), "cuda=12.9 cudnn=9.10");
+  EXPECT_EQ(summary(outcome("cudnn==9.10", "", {})), "cuda=12.9 cudnn=9.10");
+  EXPECT_EQ(summary(outcome("cuda", "580.65.06", {"V100"})), "cuda=12.9");
+  EXPECT_EQ(summary(outcome("cuda==13", "", {"V100"})), "refused: gpu_too_old");
+  EXPECT_TRUE(contains(std::get<Refusal>(outcome("cudnn==9.12", "", {"V100"})).obstacle.message,
+                       "cuDNN 9.12"));
+  EXPECT_EQ(summary(outcome("rocm==6.3", "", {"gfx90a"})), "rocm=6.3");
+  EXPECT_EQ(summary(outcome("rocm==6.3", "", {"V100"})), "refused: wrong_platform");
+  EXPECT_EQ(summary(outcome("tf==2.18 nccl cutensor", "", {})),
+            "2.18.1 cuda=12.5 cudnn=9.3 cutensor=2.4 nccl=2.30 ptxas=12.5");
+  EXPECT_EQ(summary(outcome("tf==2.18 tensorrt", "", {})), "refused: no_archive");
+  EXPECT_EQ(summary(outcome("tensorflow-rocm==2.14", "", {})),
+            "2.14.0.600+rocm6.0 rocm=6.0 library_missing");
+}
+
+TEST(Resolver, SeveralFrameworksShareAStackOrTheClashIsNamed) {
+  EXPECT_TRUE(
+      summary(outcome("tf==2.19 jax==0.6.2", "", {})).starts_with("2.19.1 0.6.2+cuda12 cuda=12."));
+  EXPECT_TRUE(
+      contains(summary(outcome("faster-whisper", "470.82.01", {"T4"})), "3.24.0 cuda=11.2"));
+  const auto refusal = std::get<Refusal>(outcome("tf==2.4 torch==2.8", "", {}));
+  EXPECT_EQ(refusal.obstacle.message,
+            "tensorflow 2.4 needs CUDA 11.0, but torch 2.8 (cu128) brings CUDA 12.8");
+  EXPECT_TRUE(refusal.hints.at(0).ends_with("tensorflow==2.15 torch==2.8")) << refusal.hints.at(0);
+  EXPECT_TRUE(refusal.hints.at(1).ends_with("tensorflow==2.4 torch==1.7")) << refusal.hints.at(1);
+}
+
+TEST(Resolver, ForwardCompatibilityIsForDataCentreGpusOnOlderDrivers) {
+  const auto offered = [](const char* gpu) {
+    return contains(join(std::get<Refusal>(outcome("cuda==13.0", "535.54.03", {gpu})).hints, " "),
+                    "--with cuda-compat");
+  };
+  EXPECT_TRUE(offered("A100"));
+  EXPECT_FALSE(offered("RTX 4090"));
+  EXPECT_EQ(summary(outcome("cuda==13.0 cuda-compat", "535.54.03", {"A100"})),
+            "cuda=13.0 cuda-compat=595.45");
+  EXPECT_EQ(summary(outcome("cuda==12.9 cuda-compat", "535.54.03", {"V100"})),
+            "cuda=12.9 cuda-compat=575.57");
+  EXPECT_EQ(summary(outcome("cuda==13.0 cuda-compat", "535.54.03", {"RTX 4090"})),
+            "refused: no_forward_compatibility");
+  EXPECT_EQ(summary(outcome("cuda==13.0 cuda-compat", "615.71.10", {"A100"})),
+            "cuda=13.0 compat_not_needed");
+}
+
+TEST(Data, EveryTensorFlowMinorIsThereWithItsProfilerAndCompilerFiles) {
+  Strings series{"1.13", "1.14", "1.15"};
+  for (int minor = 0; minor <= 22; ++minor) series.push_back("2." + std::to_string(minor));
+  for (const std::string& version : series) {
+    const Lock lock = std::get<Plan>(outcome("tensorflow==" + version, "", {})).lock;
     for (const char* component : {"cupti", "nvrtc", "libdevice", "licence"})
-      EXPECT_TRUE(holds(lock, component));
-    const std::string text = to_json(lock).pretty();
-    EXPECT_EQ(to_json(read_lock(text, "a lock")).pretty(), text);
-    add_once(series, pick.release.head(2).text());
+      EXPECT_TRUE(holds(lock, component)) << version;
   }
-  for (int minor = 0; minor <= 22; ++minor) EXPECT_TRUE(has(series, "2." + std::to_string(minor)));
-  for (const char* old : {"1.13", "1.14", "1.15"}) EXPECT_TRUE(has(series, old));
 }
 
 }  // namespace

@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Prints docs/support.md from compat/ and manifests/."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from elf_facts import version_key
+
+Json = dict[str, Any]
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+INTRODUCTION = """# Support
+
+`tools/support_table.py > docs/support.md` writes this page from `compat/` and `manifests/`.
+`gpuenv list NAME` shows the same with a verdict for your machine.
+
+A star marks a build of which a real wheel was compared with its row. A build is shown with the
+version that it was tested with or brings. No build has been run on a GPU.
+"""
+
+
+def documents(folder: str) -> list[Json]:
+    return [json.loads(path.read_text()) for path in sorted((REPOSITORY / folder).glob("*.json"))]
+
+
+def build_text(build: Json) -> str:
+    if "through" in build:
+        return str(build["through"]["name"] + build["through"]["range"])
+    needs = build["needs"]
+    toolkit = "cuda" if "cuda" in needs else "rocm"
+    return f"{'CUDA' if toolkit == 'cuda' else 'ROCm'} {needs[toolkit]['tested']}"
+
+
+def framework_table(builds: list[Json]) -> list[str]:
+    cells: dict[str, dict[str, bool]] = defaultdict(dict)
+    for build in builds:
+        for release in build["releases"]:
+            series = ".".join(release.split(".")[:2])
+            text = build_text(build)
+            verified = f"-{series}." in build.get("verified", "")
+            cells[series][text] = cells[series].get(text, False) or verified
+    lines = ["| Release | Builds |", "|---|---|"]
+    for series in sorted(cells, key=version_key, reverse=True):
+        texts = sorted(cells[series], key=lambda text: (text[:4], version_key(text)))
+        shown = ", ".join(text + ("\\*" if cells[series][text] else "") for text in texts)
+        lines.append(f"| {series} | {shown} |")
+    return lines
+
+
+def component_table(bundles: list[Json]) -> list[str]:
+    versions: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for bundle in bundles:
+        unopened = bundle["archives"][0]["source"] == "nvidia"
+        versions[bundle["family"]][unopened].add(".".join(bundle["version"].split(".")[:2]))
+    lines = ["| Component | From conda-forge or wheels | From NVIDIA's archives |", "|---|---|---|"]
+    for family, columns in sorted(versions.items()):
+        cells = " | ".join(", ".join(sorted(column, key=version_key)) or "-" for column in columns)
+        lines.append(f"| `{family}` | {cells} |")
+    return lines
+
+
+def page() -> str:
+    builds: dict[str, list[Json]] = defaultdict(list)
+    for document in documents("compat"):
+        if document["kind"] == "framework":
+            builds[document["name"]] += document["builds"]
+    lines = [INTRODUCTION, "## Components\n", *component_table(documents("manifests"))]
+    for name in sorted(builds):
+        lines += [f"\n## {name}\n", *framework_table(builds[name])]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    print(page(), end="")
