@@ -37,7 +37,8 @@ gpuenv_module(fetch USES model sys OUTSIDE CURL::libcurl PkgConfig::yaml)
 gpuenv_module(archive USES model loader OUTSIDE LibArchive::LibArchive)
 gpuenv_module(store USES archive fetch)
 gpuenv_module(prefix USES store shell)
-gpuenv_module(selftest USES model sys)
+gpuenv_module(selftest USES resolve probe store)
+gpuenv_embed(selftest selftest_sources selftest/sources.hpp "src/selftest/kernel.*" "src/selftest/*.py")
 
 gpuenv_embed(model builtin_data model/catalog.hpp "compat/*.json" "manifests/*.json")
 

@@ -10,3 +10,23 @@ add_test(NAME unit COMMAND unit_tests)
 # The Python tests build these under many sonames; here they get the warnings and the linters.
 file(GLOB standin_sources CONFIGURE_DEPENDS standin/*.cpp)
 add_library(standins OBJECT ${standin_sources})
+
+# With a toolkit, the self-test's kernel and declarations are held against the real things.
+add_library(abi_check OBJECT abi/check.cpp)
+target_include_directories(abi_check PRIVATE "${PROJECT_SOURCE_DIR}/src")
+find_package(CUDAToolkit 11.4 QUIET)
+if(CUDAToolkit_FOUND AND EXISTS "${CUDAToolkit_NVCC_EXECUTABLE}")
+  find_file(cusolver_header cusolverDn.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+  target_include_directories(abi_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(abi_check PRIVATE $<$<BOOL:${cusolver_header}>:CHECK_CUDA>)
+  set(kernel "${PROJECT_SOURCE_DIR}/src/selftest/kernel.cu")
+  add_custom_command(
+    OUTPUT kernel.cubin
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -cubin -arch=sm_75 -allow-unsupported-compiler
+            -Werror all-warnings -o kernel.cubin "${kernel}"
+    DEPENDS "${kernel}"
+    VERBATIM)
+  add_custom_target(kernel_check ALL DEPENDS kernel.cubin)
+else()
+  message(STATUS "No CUDA toolkit: the kernel and the declarations are not checked against one")
+endif()

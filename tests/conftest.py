@@ -16,6 +16,11 @@ def standin_driver(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def computing_driver(tmp_path_factory):
+    return packages.build_driver(tmp_path_factory.mktemp("driver"), "runtime.cpp")
+
+
+@pytest.fixture(scope="session")
 def world(tmp_path_factory):
     return packages.World(tmp_path_factory.mktemp("world"))
 

@@ -150,7 +150,7 @@ def convert(release: Release) -> tuple[str, list[Json]]:
 
 
 def driver_rule(release: Release) -> Json | None:
-    """For a CUDA release that compat/drivers.json lacks: its bundled driver and its major's floor."""
+    """For a release that compat/ lacks: its bundled driver, and the floor of its major."""
     known = json.loads((REPOSITORY / "compat/drivers.json").read_text())["toolkits"]
     series = version_key(release.label)[:2]
     if any(version_key(row["cuda"]) == series for row in known) or not release.has("nvidia_driver"):

@@ -106,14 +106,21 @@ void report_result(const Output& output, const Invocation& invocation, const Loc
   const std::string prefix = generation.prefix;
   output.line(fmt::format("{} {} (generation {}).", prefix, changed ? "is ready" : "is up to date",
                           generation.number));
+  const std::string proof = "gpuenv selftest --prefix " + shell_word(prefix);
   if (report.checks.empty()) {
-    output.line("The self-test was not run.");
+    output.line("The self-test was not run. Prove the prefix with: " + proof);
   } else {
     output.line(fmt::format("Self-test: {} checks passed.", report.count(Status::passed)));
   }
   for (const Check& check : report.checks) {
-    if (check.status == Status::not_run)
-      output.line(fmt::format("Not run: {} {}: {}.", check.stage, check.name, check.detail));
+    if (check.status == Status::not_run && check.stage != "gpu")
+      output.line(fmt::format("Not run: {}: {}.", check.name, check.detail));
+  }
+  if (!report.no_gpu.empty()) {
+    output.line(
+        fmt::format("Not proved: that it computes on a GPU. The GPU checks were not run, as {}.",
+                    report.no_gpu));
+    output.line("Prove it on a machine with a GPU: " + proof);
   }
   if (holds(lock, licence_component)) {
     output.line(
@@ -164,14 +171,17 @@ Exit run(const Invocation& invocation) {
   Report report;
   const auto prove = [&](const fs::path& folder) {
     if (arguments.no_selftest) return;
-    report = selftest(folder, lock,
-                      activated(invocation.environment, lock, prefix.folder(), folder), catalog);
-    if (report.count(Status::failed) > 0)
-      throw selftest_failure(report).with_hint("the prefix was left as it was");
-    if (arguments.require_gpu && report.count(Status::not_run) > 0) {
+    report = selftest(
+        {folder, lock, catalog, activated(invocation.environment, lock, prefix.folder(), folder)});
+    if (report.count(Status::failed) > 0) {
+      const Error error = selftest_failure(report).with_hint("the prefix was left as it was");
+      throw error.with_hint(
+          "if it is meant for another machine, install with --no-selftest and test it there");
+    }
+    if (arguments.require_gpu && !report.no_gpu.empty()) {
       throw Error(
           Exit::no_gpu, "no_gpu",
-          "--require-gpu was given, but the GPU checks did not run: " + report.checks.back().detail,
+          "--require-gpu was given, but the GPU checks did not run: " + report.no_gpu,
           {"the prefix was left as it was; drop --require-gpu to install without that proof"});
     }
   };

@@ -4,7 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/output.hpp"
-#include "selftest/selftest.hpp"
+#include "selftest/child.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/process.hpp"
 

@@ -3,21 +3,37 @@
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "prefix/activation.hpp"
+#include "probe/python.hpp"
+#include "resolve/pip_requirements.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
 namespace {
 
-Exit run(const Invocation& invocation) {
-  catch_interrupts();
-  const Output output(invocation);
-  const Generation generation = chosen_prefix(invocation).require_current();
-  const Lock lock = lock_of(generation);
-  const Report report =
-      selftest(generation.folder, lock,
-               activated(invocation.environment, lock, generation.prefix, generation.folder),
-               load_catalog_for(invocation.arguments, {}));
+// The lock's frameworks, whether installed or not; for a lock of bare components, those installed.
+void add_python(Subject& subject, const Invocation& invocation) {
+  const PythonEnvironment python = read_python(invocation.arguments.python, invocation.environment);
+  subject.python = python.executable;
+  for (const LockedFramework& framework : subject.lock.frameworks) {
+    const Framework* known = subject.catalog.framework(framework.name);
+    if (known == nullptr || known->builds.front().through.empty())
+      subject.frameworks.push_back(framework.name);
+  }
+  for (const Distribution& distribution : python.distributions) {
+    const Framework* found = framework_of_distribution(distribution.name, subject.catalog);
+    if (subject.lock.frameworks.empty() && found != nullptr &&
+        found->builds.front().through.empty()) {
+      add_once(subject.frameworks, found->name);
+    }
+  }
+  if (subject.frameworks.empty()) {
+    throw bad_input("bad_python",
+                    fmt::format("{} has no GPU framework to try", invocation.arguments.python),
+                    {"install one, or drop --python"});
+  }
+}
 
+void print_report(const Output& output, const Report& report) {
   std::vector<Strings> rows{{"Stage", "Check", "Status", "Detail"}};
   for (const Check& check : report.checks) {
     rows.push_back(
@@ -28,19 +44,38 @@ Exit run(const Invocation& invocation) {
   output.line(fmt::format("{}: {} passed, {} failed, {} not run", report.result(),
                           report.count(Status::passed), report.count(Status::failed),
                           report.count(Status::not_run)));
+}
+
+Exit run(const Invocation& invocation) {
+  catch_interrupts();
+  const Arguments& arguments = invocation.arguments;
+  const Output output(invocation);
+  const Generation generation = chosen_prefix(invocation).require_current();
+  const Lock lock = lock_of(generation);
+  const Catalog catalog =
+      arguments.python.empty() ? load_catalog_for(arguments, {}) : load_catalog(arguments);
+  Subject subject{generation.folder, lock, catalog,
+                  activated(invocation.environment, lock, generation.prefix, generation.folder),
+                  !arguments.no_gpu};
+  if (!arguments.python.empty()) add_python(subject, invocation);
+  const Report report = selftest(subject);
+
+  print_report(output, report);
   if (report.count(Status::failed) > 0) {
-    output.error(selftest_failure(report).with_hint(
-                     "repair it with: gpuenv apply --lock " +
-                     shell_word((generation.prefix / "gpuenv.lock").string()) + " --prefix " +
-                     shell_word(generation.prefix.string())),
-                 to_json(report));
+    Error error = selftest_failure(report);
+    if (std::ranges::find(report.checks, Status::failed, &Check::status)->stage != "gpu") {
+      error = error.with_hint(fmt::format("repair it with: gpuenv apply --lock {} --prefix {}",
+                                          shell_word((generation.prefix / "gpuenv.lock").string()),
+                                          shell_word(generation.prefix.string())));
+    }
+    output.error(error, to_json(report));
     return Exit::failed;
   }
-  if (report.count(Status::not_run) > 0 && !invocation.arguments.no_gpu) {
-    output.error(
-        Error(Exit::no_gpu, "no_gpu", "the GPU checks did not run: " + report.checks.back().detail,
-              {"pass --no-gpu to accept the other checks alone"}),
-        to_json(report));
+  if (!report.no_gpu.empty() && !arguments.no_gpu) {
+    output.error(Error(Exit::no_gpu, "no_gpu", "the GPU checks did not run: " + report.no_gpu,
+                       {"run this on a machine with a GPU, or pass --no-gpu to accept the other "
+                        "checks alone"}),
+                 to_json(report));
     return Exit::no_gpu;
   }
   output.object(to_json(report));
@@ -51,9 +86,11 @@ Exit run(const Invocation& invocation) {
 
 Command selftest_command() {
   return {"selftest",
-          "Prove that a prefix works",
+          "Prove that a prefix loads, compiles and computes",
           {prefix_options(),
-           {{"--no-gpu", "", "Accept that the GPU checks do not run", &Arguments::no_gpu}},
+           {{"--no-gpu", "", "Skip the GPU checks", &Arguments::no_gpu},
+            {"--python", "PATH", "Also have this Python's framework compute on the GPU",
+             &Arguments::python}},
            report_options()},
           run};
 }

@@ -74,6 +74,7 @@ struct Family {
 
 // How to ask a library for its version.
 struct VersionCall {
+  std::string file;  // The start of the library's name.
   std::string kind;  // Empty if it cannot be asked.
   std::string symbol;
 };
@@ -85,7 +86,7 @@ struct Component {
   Strings files;       // Globs, each of which may be followed by a version.
   std::string folder;  // In the generation.
   Strings needs;       // Components that it loads.
-  VersionCall version_call;
+  std::vector<VersionCall> version_calls;
 };
 
 // Releases of a family that have dropped older GPUs under the same soname.
@@ -114,6 +115,7 @@ struct Capability {
   Version first_cuda;
   Version last_cuda;        // Unknown while it is still supported.
   bool datacenter = false;  // No other kind of GPU has it.
+  bool embedded = false;    // Jetson's and the like, which is no target for other GPUs.
 };
 
 struct DataFile {

@@ -26,7 +26,7 @@ Family read_family(const JsonIn& json) {
 
 Component read_component(const JsonIn& json, const Catalog& catalog) {
   json.allow_keys(
-      {"name", "title", "family", "files", "folder", "needs", "version_call", "source"});
+      {"name", "title", "family", "files", "folder", "needs", "version_calls", "source"});
   require_source(json);
   Component component{.name = read_bare_name(json["name"]),
                       .title = json["title"].text(),
@@ -36,11 +36,13 @@ Component read_component(const JsonIn& json, const Catalog& catalog) {
                       .needs = json.texts("needs")};
   if (!has(catalog.families, component.family, &Family::name))
     json["family"].fail("no family has this name");
-  if (const auto call = json.find("version_call")) {
-    call->allow_keys({"kind", "symbol"});
-    component.version_call = {(*call)["kind"].one_of({"property", "pair", "cuda_int", "nccl_int",
-                                                      "hip_int", "api_level"}),
-                              (*call)["symbol"].text()};
+  for (const auto& [file, call] : json.members("version_calls")) {
+    call.allow_keys({"kind", "symbol"});
+    component.version_calls.push_back(
+        {file,
+         call["kind"].one_of(
+             {"property", "pair", "cuda_int", "nccl_int", "hip_int", "api_level", "matches"}),
+         call["symbol"].text()});
   }
   return component;
 }
@@ -97,11 +99,11 @@ void read_drivers(const JsonIn& json, Catalog& catalog) {
 void read_gpus(const JsonIn& json, Catalog& catalog) {
   json.allow_keys({"schema", "kind", "capabilities", "integrated", "products"});
   for (const JsonIn& row : json.items("capabilities")) {
-    row.allow_keys({"capability", "first_cuda", "last_cuda", "datacenter", "source"});
+    row.allow_keys({"capability", "first_cuda", "last_cuda", "datacenter", "embedded", "source"});
     require_source(row);
     overlay(catalog.capabilities,
             {row["capability"].version(), row["first_cuda"].version(), row.version("last_cuda"),
-             row.flag("datacenter")},
+             row.flag("datacenter"), row.flag("embedded")},
             [](const auto& a, const auto& b) { return a.capability == b.capability; });
   }
   for (const JsonIn& row : json.items("integrated")) {

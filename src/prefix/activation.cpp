@@ -80,6 +80,9 @@ Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path&
   edits.push_back({Edit::Kind::path, "PATH", generation / "bin"});
   if (Edit edit = library_path_edit(lock, generation); !edit.value.empty())
     edits.push_back(std::move(edit));
+  // The driver's stub is for the linker alone.
+  if (holds(lock, "nvcc"))
+    edits.push_back({Edit::Kind::path, "LIBRARY_PATH", generation / "stubs"});
   // With the libraries off the loader's path, the linker must tell programs where they are.
   if (!lock.library_path && holds(lock, "nvcc"))
     edits.push_back({Edit::Kind::path, "LD_RUN_PATH", generation / "lib"});

@@ -12,16 +12,6 @@
 namespace gpuenv {
 namespace {
 
-std::chrono::milliseconds time_limit(const Environment& environment) {
-  const std::string text = value_of(environment, "GPUENV_PROBE_TIMEOUT");
-  const auto seconds = text.empty() ? 10 : parse_unsigned(text).value_or(0);
-  if (seconds == 0 || seconds > 3600) {
-    throw bad_input("bad_setting", fmt::format("GPUENV_PROBE_TIMEOUT is '{}'", text),
-                    {"set it to a whole number of seconds, from 1 to 3600"});
-  }
-  return std::chrono::seconds(seconds);
-}
-
 std::string container_kind(const Root& root, const Environment& environment) {
   if (environment.contains("APPTAINER_CONTAINER") || is_folder(root / "/.singularity.d")) {
     return "apptainer";
@@ -127,7 +117,7 @@ Machine probe(const Environment& environment, const Catalog& catalog, ProbeOptio
     throw bad_input("bad_setting", fmt::format("GPUENV_PROBE_ROOT is no folder: {}", folder));
   }
   const Root root(folder.empty() ? "/" : folder);
-  const auto limit = time_limit(environment);
+  const auto limit = time_setting(environment, "GPUENV_PROBE_TIMEOUT", 10);
   utsname system{};
   ::uname(&system);
   Machine machine{.name = system.nodename,

@@ -1,49 +1,51 @@
-#include "selftest/load.hpp"
-
 #include <fmt/core.h>
 
-#include <map>
-
-#include "sys/process.hpp"
+#include "loader/elf.hpp"
+#include "selftest/stages.hpp"
+#include "store/inventory.hpp"
 #include "sys/shared_library.hpp"
 
 namespace gpuenv {
 namespace {
 
 struct Expected {
-  std::string soname;
+  std::string name;  // What it is opened as.
   Version version;
   VersionCall call;
 };
 
-std::vector<Expected> expected_libraries(const Lock& lock, const Catalog& catalog) {
-  std::vector<Expected> libraries;
-  const auto add = [&](const std::string& name, const std::string& soname, const Version& version) {
-    const Component* component = catalog.component(name);
-    const bool main = component != nullptr && !component->files.empty() &&
-                      soname.starts_with(component->files.front());
-    libraries.push_back({soname, version, main ? component->version_call : VersionCall()});
-  };
-  for (const Archive& archive : lock.archives) {
-    for (const Part& part : archive.parts) {
-      for (const std::string& soname : part.sonames) add(part.component, soname, part.version);
-    }
+// Those that the lock names, and any other that lies among them: a sub-library of an archive that
+// was never opened, or a link that someone has added.
+std::vector<Expected> expected_libraries(const Subject& subject) {
+  std::map<std::string, Version> versions;
+  for (const Archive& archive : subject.lock.archives) {
+    for (const Part& part : archive.parts) versions.emplace(part.component, part.version);
   }
-  for (const SystemFile& file : lock.system) {
-    if (!file.soname.empty()) add(file.component, file.soname, file.version);
+  for (const SystemFile& file : subject.lock.system) versions.emplace(file.component, file.version);
+  Strings names = subject.lock.sonames;
+  const fs::path folder = subject.generation / "lib";
+  for (const std::string& name : list_folder(folder)) {
+    if (!contains(name, ".so.")) continue;
+    const std::string soname = read_elf(folder / name).value_or(ElfFacts()).soname;
+    const bool full_name = has(names, soname) && real_path(folder / name).filename() == name;
+    if (!full_name && (soname == name || !name.starts_with(soname + "."))) add_once(names, name);
+  }
+
+  std::vector<Expected> libraries;
+  for (const std::string& name : names) {
+    Expected& library = libraries.emplace_back(Expected{name});
+    const Component* component = subject.catalog.component_of(name);
+    if (component == nullptr) continue;
+    library.version = versions[component->name];
+    for (const VersionCall& call : component->version_calls) {
+      if (name.starts_with(call.file)) library.call = call;
+    }
   }
   return libraries;
 }
 
-using Facts = std::multimap<std::string, std::string>;
-
-std::string fact(const Facts& facts, const std::string& key) {
-  const auto found = facts.find(key);
-  return found == facts.end() ? "" : found->second;
-}
-
-std::pair<Status, std::string> judge_version(const Expected& library, const Facts& facts) {
-  const std::string status = fact(facts, "status");
+std::pair<Status, std::string> judge_version(const Expected& library, const Answer& answer) {
+  const std::string status = answer.get("status");
   if (status == std::to_string(SharedLibrary::missing)) {
     return {Status::failed, fmt::format("it has no function {}", library.call.symbol)};
   }
@@ -54,9 +56,11 @@ std::pair<Status, std::string> judge_version(const Expected& library, const Fact
   }
   if (!status.empty())
     return {Status::failed, fmt::format("{} gave error {}", library.call.symbol, status)};
-  if (facts.contains("api_level")) return {Status::passed, "API level " + fact(facts, "api_level")};
-  if (library.call.kind.empty()) return {Status::passed, "opens"};
-  const Version version = Version::parse(fact(facts, "version")).value_or(Version());
+  if (library.call.kind == "matches")
+    return {Status::passed, "its version matches the other parts'"};
+  if (answer.has("api_level")) return {Status::passed, "API level " + answer.get("api_level")};
+  if (library.call.kind.empty()) return {Status::passed, "opens; it has no version call"};
+  const Version version = Version::parse(answer.get("version")).value_or(Version());
   if (!version.in_series(library.version.head(2))) {
     return {Status::failed, fmt::format("it reports version {}, where the lock says {}",
                                         version.text(), library.version.text())};
@@ -64,56 +68,40 @@ std::pair<Status, std::string> judge_version(const Expected& library, const Fact
   return {Status::passed, "version " + version.text()};
 }
 
-std::pair<Status, std::string> judge(const Expected& library, const ChildResult& child,
-                                     const std::vector<fs::path>& own, const Catalog& catalog) {
-  Facts facts;
-  for (const std::string& line : split(child.out, '\n')) {
-    const size_t tab = line.find('\t');
-    if (tab != std::string::npos) facts.emplace(line.substr(0, tab), line.substr(tab + 1));
+Check check_library(const Expected& library, const Bench& bench, const Inventory& inventory) {
+  const fs::path file = real_path(bench.subject.generation / "lib" / library.name);
+  const std::string soname = read_elf(file).value_or(ElfFacts()).soname;
+  if (!soname.empty() && soname != library.name) {
+    return {library.name, "load", Status::failed,
+            fmt::format("it is {} under a false name", soname)};
   }
-  if (facts.contains("error")) return {Status::failed, fact(facts, "error")};
-  if (!child.ok()) {
-    const Strings said = split(trim(child.err), '\n');
-    return {Status::failed, fmt::format("loading it {}{}", describe_end(child),
-                                        said.empty() ? "" : ": " + said.back())};
+  const Answer answer = bench.ask({"load", library.name, library.call.kind, library.call.symbol});
+  if (answer.get("failed").starts_with("libcuda.so.1: cannot open")) {
+    return {library.name, "load", Status::not_run, "it needs the driver's libcuda.so.1 to open"};
   }
-  if (!has(own, fs::path(fact(facts, "file")))) {
-    return {Status::failed,
-            fmt::format("the loader took {}, which is not the prefix's", fact(facts, "file"))};
+  if (answer.has("failed")) return answer.check("load", library.name);
+  auto [status, detail] = judge_version(library, answer);
+  // A library with no version call can be judged by nothing but its size.
+  const auto item = std::ranges::find(inventory, "lib/" + file.filename().string(), &Item::path);
+  if (status == Status::passed && item != inventory.end() && item->link.empty() &&
+      item->size != fs::file_size(file)) {
+    return {library.name, "load", Status::failed, "it is not the file that was installed"};
   }
-  for (const auto& [key, value] : facts) {
-    const fs::path path = value;
-    if (key == "mapped" && catalog.component_of(path.filename()) != nullptr && !has(own, path)) {
-      return {Status::failed, fmt::format("it brings in {}, which is not the prefix's", value)};
-    }
-  }
-  return judge_version(library, facts);
+  return {library.name, "load", status, detail};
 }
 
 }  // namespace
 
-std::vector<Check> load_checks(const fs::path& generation, const Lock& lock,
-                               const Environment& activated, const Catalog& catalog) {
-  std::vector<fs::path> own;
-  const fs::path folder = real_path(generation / "lib");
-  for (const std::string& name : list_folder(folder)) {
-    if (link_target(folder / name).empty()) own.push_back(folder / name);
+Jobs load_jobs(const Bench& bench) {
+  const auto inventory = std::make_shared<const Inventory>(
+      read_inventory(bench.subject.generation).value_or(Inventory()));
+  Jobs jobs;
+  for (const Expected& library : expected_libraries(bench.subject)) {
+    jobs.emplace_back([&bench, library, inventory] {
+      return std::vector{check_library(library, bench, *inventory)};
+    });
   }
-  for (const SystemFile& file : lock.system) own.push_back(real_path(file.file));
-
-  // Beside a wheel the libraries are not on the path, but they are there to be linked against.
-  Environment environment = activated;
-  if (!lock.library_path) environment["LD_LIBRARY_PATH"] = folder;
-
-  std::vector<Check> checks;
-  for (const Expected& library : expected_libraries(lock, catalog)) {
-    const ChildResult child = run_program({"/proc/self/exe", std::string(child_argument),
-                                           library.soname, library.call.kind, library.call.symbol},
-                                          environment, std::chrono::seconds(120));
-    auto [status, detail] = judge(library, child, own, catalog);
-    checks.push_back({library.soname, "load", status, std::move(detail)});
-  }
-  return checks;
+  return jobs;
 }
 
 }  // namespace gpuenv

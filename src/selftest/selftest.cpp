@@ -1,6 +1,6 @@
 #include "selftest/selftest.hpp"
 
-#include "selftest/load.hpp"
+#include "selftest/stages.hpp"
 
 namespace gpuenv {
 
@@ -18,17 +18,17 @@ std::string to_text(Status status) {
   return status == Status::passed ? "passed" : "failed";
 }
 
-Report selftest(const fs::path& generation, const Lock& lock, const Environment& activated,
-                const Catalog& catalog) {
-  Report report{load_checks(generation, lock, activated, catalog)};
-  report.checks.push_back({"kernel", "gpu", Status::not_run, "this gpuenv has no GPU checks"});
+Report selftest(const Subject& subject) {
+  const Bench bench(subject);
+  // nvcc takes the longest, so the compile stage starts first, and the two run side by side.
+  Jobs jobs = compile_jobs(bench);
+  const auto compiles = static_cast<std::ptrdiff_t>(jobs.size());
+  for (auto& job : load_jobs(bench)) jobs.push_back(std::move(job));
+  Report report{run_jobs(jobs, usable_cores())};
+  const auto first_load = std::ranges::find(report.checks, "load", &Check::stage);
+  if (compiles > 0) std::rotate(report.checks.begin(), first_load, report.checks.end());
+  add_gpu_checks(report, bench);
   return report;
-}
-
-int selftest_child(const Strings& arguments) {
-  if (arguments.size() != 3) return 2;
-  load_in_child(arguments[0], {arguments[1], arguments[2]});
-  return 0;
 }
 
 }  // namespace gpuenv

@@ -1,6 +1,6 @@
 #pragma once
 
-// Proves a generation. All vendor code runs in children with time limits.
+// Proves a generation in three stages. All vendor code runs in children with time limits.
 
 #include <string>
 #include <vector>
@@ -23,6 +23,8 @@ struct Check {
 
 struct Report {
   std::vector<Check> checks;
+  // Why no GPU was used; empty if one was, or if the attempt failed.
+  std::string no_gpu;
 
   [[nodiscard]] size_t count(Status status) const;
   // "failed", else "incomplete" if any check did not run, else "passed".
@@ -31,12 +33,18 @@ struct Report {
 
 std::string to_text(Status status);
 
-// `activated` is the environment that the generation's activation gives.
-Report selftest(const fs::path& generation, const Lock& lock, const Environment& activated,
-                const Catalog& catalog);
+// What is put to the test.
+struct Subject {
+  fs::path generation;
+  const Lock& lock;
+  const Catalog& catalog;
+  Environment environment;  // As the generation's activation gives it.
+  bool use_gpu = true;
+  fs::path python;  // If set, `frameworks` are tried in it.
+  Strings frameworks;
+};
 
-// The hidden first argument that makes gpuenv act as the self-test's child, and that child's main.
-constexpr std::string_view child_argument = "__selftest";
-int selftest_child(const Strings& arguments);
+// GPUENV_SELFTEST_TIMEOUT gives the seconds that each check may take.
+Report selftest(const Subject& subject);
 
 }  // namespace gpuenv

@@ -127,6 +127,17 @@ fs::path find_program(const std::string& name, const Environment& environment) {
   return {};
 }
 
+std::chrono::seconds time_setting(const Environment& environment, const std::string& variable,
+                                  unsigned fallback) {
+  const std::string text = value_of(environment, variable);
+  const auto seconds = text.empty() ? fallback : parse_unsigned(text).value_or(0);
+  if (seconds == 0 || seconds > 86400) {
+    throw bad_input("bad_setting", fmt::format("{} is '{}'", variable, text),
+                    {"set it to a whole number of seconds, from 1 to 86400"});
+  }
+  return std::chrono::seconds(seconds);
+}
+
 unsigned usable_cores() {
   cpu_set_t set;
   if (::sched_getaffinity(0, sizeof set, &set) == 0) return static_cast<unsigned>(CPU_COUNT(&set));

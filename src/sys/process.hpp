@@ -16,6 +16,9 @@ fs::path xdg_folder(const Environment& environment, const std::string& variable,
                     const fs::path& fallback);
 // The first executable of that name on PATH; empty if there is none.
 fs::path find_program(const std::string& name, const Environment& environment);
+// A time limit from a variable that holds seconds. Throws if it holds anything else.
+std::chrono::seconds time_setting(const Environment& environment, const std::string& variable,
+                                  unsigned fallback);
 // The cores that this process may use.
 unsigned usable_cores();
 
@@ -32,8 +35,8 @@ struct ChildResult {
 // "crashed (Segmentation fault)", "gave no answer in time", "exited with status 3".
 std::string describe_end(const ChildResult& result);
 
-// Runs a program with no input and collects its output. Past the limit the child's process group
-// is killed; a child stuck in a driver is left behind and not waited for.
+// Safe from any thread. Runs a program with no input and collects its output. Past the limit the
+// child's process group is killed; a child stuck in a driver is left behind and not waited for.
 ChildResult run_program(const Strings& command, const Environment& environment,
                         std::chrono::milliseconds limit);
 // The same for a function in a forked child. The process must have no other threads.

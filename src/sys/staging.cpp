@@ -8,6 +8,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/error.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
@@ -55,5 +56,15 @@ Staging::~Staging() {
   owner_ = Fd();  // NFS keeps a folder that holds an open file.
   remove_tree(path_);
 }
+
+Scratch::Scratch() {
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error);
+  std::string name = (error ? "/tmp" : parent) / "gpuenv-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw os_failure(errno, "create the folder " + name);
+  path_ = name;
+}
+
+Scratch::~Scratch() { remove_tree(path_); }
 
 }  // namespace gpuenv

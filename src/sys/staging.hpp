@@ -25,4 +25,18 @@ class Staging {
   Fd owner_;
 };
 
+// A private folder under TMPDIR that is removed with all in it when this goes out of scope.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
 }  // namespace gpuenv

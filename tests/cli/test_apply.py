@@ -25,7 +25,7 @@ def test_plan_then_apply_gives_a_cuda_home(site):
     assert os.readlink(gpu / "lib64/libcusolver.so.10") == "libcusolver.so.10.6.0.245"
     assert (gpu / "lib/libnvrtc-builtins.so").is_file()
     assert (gpu / "extras/CUPTI/lib64/libcupti.so.11.0").is_file()
-    assert (gpu / "nvvm/libdevice/libdevice.10.bc").read_bytes() == b"BC"
+    assert (gpu / "nvvm/libdevice/libdevice.10.bc").read_bytes().startswith(b"BC")
     assert os.access(gpu / "bin/ptxas", os.X_OK)
     assert (gpu / "licenses/cudnn/LICENSE").read_bytes() == b"terms"
     assert f"{gpu}/licenses" in said

@@ -18,7 +18,7 @@ def toolkit(site):
         root / "extras/CUPTI/lib64", {"libcupti.so.10.1.208": files.pop("libcupti.so.10.1.208")}
     )
     packages.write_files(
-        root, packages.under("lib64", files) | {"nvvm/libdevice/libdevice.10.bc": b"BC"}
+        root, packages.under("lib64", files) | {"nvvm/libdevice/libdevice.10.bc": packages.BITCODE}
     )
     site.env["LD_LIBRARY_PATH"] += f":{site.home / 'usr-lib'}"
     site.env.update(CUDA_HOME=str(root), GPUENV_PROBE_ROOT="/")
@@ -75,7 +75,7 @@ def test_cudnn_is_reused_only_if_it_truly_fits(
 
 
 def test_the_toolkits_own_ptxas_is_linked(site, toolkit):
-    packages.write_files(toolkit, {"bin/ptxas": b"#!/bin/sh\necho release 10.1, V10.1.243\n"})
+    packages.write_files(toolkit, {"bin/ptxas": packages.ptxas("10.1.243")})
     (toolkit / "bin/ptxas").chmod(0o755)
     site.apply(*REQUEST)
     assert os.readlink(site.prefix / "gpu/bin/ptxas") == str(toolkit / "bin/ptxas")

@@ -26,7 +26,7 @@ def replace(path, content):
 def test_without_a_gpu_the_result_is_incomplete(site, lib):
     report = site.json("selftest", exit=4)
     assert report["result"] == "incomplete"
-    assert site.json("selftest", "--no-gpu")["checks"] == report["checks"]
+    assert site.json("selftest", "--no-gpu")["result"] == "incomplete"
     checks = {check["name"]: check for check in report["checks"]}
     assert checks["libcudnn.so.8"]["detail"] == "version 8.0.5"
     assert checks["libcudnn_ops_infer.so.8"]["status"] == "passed"
@@ -44,6 +44,30 @@ def test_an_empty_library(site, lib):
         packages.compile_shared("-xc++", "/dev/null", "-Wl,-soname,libcufft.so.10"),
     )
     assert failures(site) == {"libcufft.so.10": "it has no function cufftGetProperty"}
+
+
+def test_cudnn_8_under_the_name_of_7(site, lib):
+    (lib / "libcudnn.so.7").symlink_to("libcudnn.so.8")
+    assert failures(site) == {"libcudnn.so.7": "it is libcudnn.so.8 under a false name"}
+
+
+def test_an_empty_library_that_has_no_version_call(site, lib):
+    name = "libnvrtc-builtins.so.11.0"
+    replace(lib / name, packages.compile_shared("-xc++", "/dev/null", f"-Wl,-soname,{name}"))
+    assert list(failures(site)) == [name]
+
+
+def test_the_compile_stage(site, lib):
+    site.apply("tensorflow==2.4", "--driver", "515.43.04", "--gpu", "RTX 3090")
+    checks = site.json("selftest", "--no-gpu")["checks"]
+    assert [(c["name"], c["detail"]) for c in checks if c["stage"] == "compile"][:2] == [
+        ("nvrtc sm_86", "compiles the kernel for compute_80"),
+        ("ptxas sm_86", "assembles NVRTC's PTX for sm_86"),
+    ]
+    site.env["STANDIN_FAULT"] = "nvrtcCompileProgram:6"
+    replace(lib / "../nvvm/libdevice/libdevice.10.bc", b"text")
+    (lib / "../bin/ptxas").unlink()
+    assert list(failures(site)) == ["nvrtc sm_86", "ptxas sm_86", "libdevice"]
 
 
 def test_a_missing_part(site, lib):

@@ -1,7 +1,6 @@
 """The real tier's downloads are kept between runs, in GPUENV_TEST_CACHE."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -9,9 +8,7 @@ from pathlib import Path
 
 import mirror
 import pytest
-from support.user import User
-
-CACHE = Path(os.environ.get("GPUENV_TEST_CACHE", Path.home() / ".cache/gpuenv-tests"))
+from support.user import CACHE, User
 
 
 class RealUser(User):
@@ -68,3 +65,9 @@ def python_with():
         return env / "bin/python"
 
     return make
+
+
+@pytest.fixture(scope="session")
+def small_frameworks(python_with):
+    wheels = ["jax[cuda12-local]==0.6.2", "cupy-cuda12x==13.6.0", "onnxruntime-gpu==1.23.2"]
+    return python_with("3.12", *wheels, "ctranslate2==4.6.0", "setuptools<80")

@@ -25,7 +25,7 @@ CASES = {
         {"libnvrtc", "libcublas", "libcufft"},
     ),
     "onnxruntime-gpu": (
-        "onnxruntime-gpu==1.22.0",
+        "onnxruntime-gpu==1.23.2",
         "import onnxruntime, onnxruntime.datasets as d\n"
         "onnxruntime.InferenceSession(d.get_example('sigmoid.onnx'), providers=['CUDAExecutionProvider'])",
         {"libcudnn", "libcublas", "libcudart"},
@@ -43,12 +43,12 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_its_libraries_come_from_the_prefix(real, python_with, name):
+def test_its_libraries_come_from_the_prefix(real, small_frameworks, name):
     wheel, script, expected = CASES[name]
-    python = python_with("3.12", *[wheel for wheel, _, _ in CASES.values()], "setuptools<80")
     prefix = real.install(name, wheel, "cuda==12.9", "--driver", "575.57.08", "--gpu", "V100")
     mapped = [
-        Path(path) for path in real.python_report(python, script + MAPPED, prefix, driver=False)
+        Path(path)
+        for path in real.python_report(small_frameworks, script + MAPPED, prefix, driver=False)
     ]
     assert {path.name.split(".")[0] for path in mapped} >= expected
     # A hyphen marks a file that the wheel itself bundles, under a name of its own.

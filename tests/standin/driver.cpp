@@ -1,33 +1,22 @@
-// A stand-in for the NVIDIA driver, built as libcuda.so.1 and libnvidia-ml.so.1. It describes GPUs
-// and runs nothing.
+// A stand-in for the NVIDIA driver, built as libcuda.so.1 and libnvidia-ml.so.1. It describes GPUs;
+// runtime.cpp adds the means to compute.
 //
 //   STANDIN_DRIVER   "450.51.06"
 //   STANDIN_CUDA     "11000"
 //   STANDIN_GPUS     "Tesla V100:70,Tesla T4:75"
 //   STANDIN_NVML, STANDIN_INIT   how nvmlInit and cuInit end: "hang", "crash" or an error number
 
-#include <unistd.h>
+#include "faults.hpp"
 
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
+using standin::give;
+using standin::number;
+using standin::setting;
 
 namespace {
 
 constexpr size_t memory_bytes = size_t{16} << 30U;
 
-const char* setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-int number(const char* text) { return static_cast<int>(std::strtol(text, nullptr, 10)); }
-
-int outcome(const char* name) {
-  while (std::strcmp(setting(name), "hang") == 0) ::pause();
-  if (std::strcmp(setting(name), "crash") == 0) std::abort();
-  return number(setting(name));
-}
+int outcome(const char* name) { return standin::act_out(setting(name)); }
 
 int gpu_count() {
   int count = 0;
@@ -49,18 +38,12 @@ int copy_name(int index, char* name, size_t size) {
   return 0;
 }
 
-template <typename Value>
-int give(Value* out, Value value) {
-  *out = value;
-  return 0;
-}
-
 }  // namespace
 
 extern "C" {
 
 int cuInit(unsigned /*flags*/) {
-  const int code = outcome("STANDIN_INIT");
+  const int code = outcome("STANDIN_INIT") + standin::finish(__func__);
   return code == 0 && gpu_count() == 0 ? 100 : code;
 }
 int cuDriverGetVersion(int* version) { return give(version, number(setting("STANDIN_CUDA"))); }

@@ -19,6 +19,7 @@ int cudnnGetProperty(int which, int* value) {
 }
 unsigned long cudnnGetCudartVersion() { return BUILT_FOR; }
 int cublasGetProperty(int which, int* value) { return cudnnGetProperty(which, value); }
+int cublasLtGetProperty(int which, int* value) { return cudnnGetProperty(which, value); }
 int cufftGetProperty(int which, int* value) { return cudnnGetProperty(which, value); }
 int curandGetProperty(int which, int* value) { return cudnnGetProperty(which, value); }
 int cusolverGetProperty(int which, int* value) { return cudnnGetProperty(which, value); }

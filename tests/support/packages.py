@@ -1,8 +1,10 @@
 """Small archives of real ELF libraries, in the real formats and under the real sonames."""
 
+import atexit
 import functools
 import io
 import json
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -15,6 +17,7 @@ from mirror import Package
 from .user import REPOSITORY
 
 STANDIN = REPOSITORY / "tests/standin"
+BITCODE = b"BC\xc0\xde"
 CUDNN_8_PARTS = [f"{a}_{b}" for a in ("adv", "cnn", "ops") for b in ("infer", "train")]
 
 TOOLKITS = {
@@ -52,6 +55,15 @@ def compile_shared(source, *flags):
 
 
 @functools.cache
+def math_object():
+    """The computing stand-ins, compiled once."""
+    path = Path(tempfile.mkdtemp()) / "math.o"
+    atexit.register(shutil.rmtree, path.parent)
+    subprocess.run(["g++", "-c", "-fPIC", "-o", path, STANDIN / "math.cpp"], check=True)
+    return path
+
+
+@functools.cache
 def library(soname, version, *flags, built_for=0):
     major, minor, patch = (version.split(".") + ["0", "0"])[:3]
     macros = [
@@ -60,14 +72,15 @@ def library(soname, version, *flags, built_for=0):
         f"-DPATCH={patch}",
         f"-DBUILT_FOR={built_for}",
     ]
-    return compile_shared(STANDIN / "library.cpp", f"-Wl,-soname,{soname}", *macros, *flags)
+    return compile_shared(
+        STANDIN / "library.cpp", math_object(), f"-Wl,-Bsymbolic,-soname,{soname}", *macros, *flags
+    )
 
 
-def build_driver(folder):
+def build_driver(folder, *more):
     for soname in ("libcuda.so.1", "libnvidia-ml.so.1"):
-        (folder / soname).write_bytes(
-            compile_shared(STANDIN / "driver.cpp", f"-Wl,-soname,{soname}")
-        )
+        sources = [STANDIN / name for name in ("driver.cpp", *more)]
+        (folder / soname).write_bytes(compile_shared(*sources, f"-Wl,-soname,{soname}"))
     return folder
 
 
@@ -83,6 +96,11 @@ def cudnn(version, built_for):
     major = version.split(".")[0]
     names = ["libcudnn"] + [f"libcudnn_{part}" for part in CUDNN_8_PARTS if major == "8"]
     return libraries({f"{name}.so.{major}": version for name in names}, built_for=built_for)
+
+
+def ptxas(version):
+    script = f'[ "$1" = --version ] && echo V{version} || printf "\\\\177ELF" >"$3"'
+    return f"#!/bin/sh\n{script}\n".encode()
 
 
 def under(folder, files):
@@ -142,7 +160,7 @@ class World:
         info = {"info/index.json": b'{"subdir": "linux-64"}', "info/licenses/LICENSE": b"terms"}
         for version, sonames in TOOLKITS.items():
             extras = {
-                "lib/libdevice.10.bc": b"BC",
+                "lib/libdevice.10.bc": BITCODE,
                 "lib/stubs/libcudart.so": b"stub",
                 "lib/libssl.so.3": b"not a GPU library",
                 "lib/libcudnn.so.99": (tarfile.SYMTYPE, "libssl.so.3"),
@@ -153,8 +171,10 @@ class World:
         for version, cuda, built_for in (("7.6.5.32", "10.1", 10010), ("8.0.5.39", "11.0", 11000)):
             files = under("lib", cudnn(version[:5], built_for)) | info
             self.add("cudnn", version, cuda, f"cudnn-{version}-small_0.tar.bz2", files)
-        ptxas = b"#!/bin/sh\necho 'Cuda compilation tools, release 11.8, V11.8.89'\n"
-        wheel = {"nvidia/cuda_nvcc/bin/ptxas": ptxas, "nvcc.dist-info/License.txt": b"terms"}
+        wheel = {
+            "nvidia/cuda_nvcc/bin/ptxas": ptxas("11.8.89"),
+            "nvcc.dist-info/License.txt": b"terms",
+        }
         self.add(
             "ptxas", "11.8.89", "11.8", "nvidia_cuda_nvcc_cu11-11.8.89-py3-none-any.whl", wheel
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("GPUENV_BINARY", str(REPOSITORY / "build/release/gpuenv"))
+CACHE = Path(os.environ.get("GPUENV_TEST_CACHE", Path.home() / ".cache/gpuenv-tests"))
 
 # Root keeps its files but loses its power to ignore permissions.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []

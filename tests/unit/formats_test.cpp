@@ -22,7 +22,7 @@ TEST(Elf, ReadsARealLibraryAndSurvivesDamagedCopies) {
   EXPECT_EQ(facts.soname, "libm.so.6");
   EXPECT_TRUE(has(facts.needed, "libc.so.6"));
 
-  const Staging scratch(fs::temp_directory_path() / "gpuenv-unit");
+  const Scratch scratch;
   const std::string bytes = read_file(libm);
   write_file(scratch.path() / "cut", bytes.substr(0, bytes.size() / 2));
   EXPECT_FALSE(read_elf(scratch.path() / "cut"));

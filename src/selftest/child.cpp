@@ -1,0 +1,132 @@
+#include "selftest/child.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "selftest/math.hpp"
+#include "selftest/problems.hpp"
+#include "selftest/rtc.hpp"
+#include "selftest/sources.hpp"
+#include "sys/process.hpp"
+
+namespace gpuenv {
+namespace {
+
+// On a line of its own, whatever a library has printed before.
+void tell(const std::string& key, const std::string& value) {
+  tell_parent("\n" + key + "\t" + printable(value));
+}
+
+void load(const std::string& soname, const std::string& kind, const char* symbol) {
+  const SharedLibrary library(soname);
+  if (!library) throw failure("cannot_open", library.error());
+  tell("file", library.file());
+  int first = 0;
+  int second = 0;
+  int third = 0;
+  int status = 0;
+  if (kind == "property") {
+    status = library.call(symbol, 0, &first);
+    library.call(symbol, 1, &second);
+    library.call(symbol, 2, &third);
+  } else if (kind == "pair") {
+    status = library.call(symbol, &first, &second);
+  } else if (!kind.empty()) {
+    status = library.call(symbol, &first);
+  }
+  if (status != 0) return tell("status", std::to_string(status));
+  if (kind == "property") tell("version", fmt::format("{}.{}.{}", first, second, third));
+  if (kind == "pair") tell("version", fmt::format("{}.{}", first, second));
+  if (kind == "cuda_int") tell("version", version_from_cuda_int(first).text());
+  if (kind == "api_level") tell("api_level", std::to_string(first));
+  if (kind == "nccl_int" || kind == "hip_int") {
+    const int unit = kind == "hip_int" ? 100000 : 100;
+    tell("version", fmt::format("{}.{}.{}", first / unit / 100, first / unit % 100, first % unit));
+  }
+}
+
+void list_devices(const std::string& soname) {
+  if (!SharedLibrary(soname))
+    return tell("not_run", fmt::format("there is no GPU driver here ({} was not found)", soname));
+  const Runtime runtime(soname);
+  for (int index = 0; index < runtime.device_count(); ++index) {
+    tell("device", runtime.capability(index).text() + " " + runtime.device_name(index));
+  }
+  if (runtime.device_count() > 0 && !runtime.is_hip() && !runtime.call().has(api::cuLaunchKernel)) {
+    tell("not_run", "this libcuda lists GPUs but cannot launch kernels, so it is no real driver");
+  }
+}
+
+struct Image {
+  std::string bytes;
+  std::string origin;
+};
+
+// PTX if the driver can read it, which proves its compiler too; else a cubin; else the old PTX.
+Image choose_image(const Runtime& runtime, int index, const std::string& compiler,
+                   const Version& target) {
+  if (runtime.is_hip()) return {compile_kernel(compiler, ""), "hipRTC's code"};
+  if (!compiler.empty() && target.known()) {
+    const std::string number = fmt::format("{}{}", target.part(0), target.part(1));
+    const Version nvrtc = nvrtc_version(compiler);
+    if (runtime.cuda_version() >= nvrtc)
+      return {compile_kernel(compiler, "compute_" + number), "NVRTC's PTX"};
+    if (nvrtc >= Version("11.1") && target.part(0) == runtime.capability(index).part(0)) {
+      return {compile_kernel(compiler, "sm_" + number),
+              "NVRTC's cubin, as the driver cannot read its PTX"};
+    }
+  }
+  return {source_text("kernel.ptx"), "gpuenv's own PTX"};
+}
+
+std::string launch_kernel(const Runtime& runtime, int index, const std::string& compiler,
+                          const Version& target) {
+  const Device device(runtime, index);
+  const Image image = choose_image(runtime, index, compiler, target);
+  Floats numbers = sample(1000, 4);  // Not a multiple of the block, so that the bound is tried.
+  float* x = device.upload(numbers);
+  float* y = device.upload(unwritten(numbers.size()));
+  int count = static_cast<int>(numbers.size());
+  device.launch(image.bytes, "gpuenv_kernel", 8, 128, {&x, &y, &count});
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = 2 * numbers[i] + static_cast<float>(i);
+  expect_close(device.download(y, numbers.size()), numbers);
+  return "the kernel is right, from " + image.origin;
+}
+
+void perform(const Strings& task) {
+  if (task[0] == "load") return load(task[1], task[2], task[3].c_str());
+  if (task[0] == "devices") return list_devices(task[1]);
+  if (task[0] == "compile") return write_file(task[3], compile_kernel(task[1], task[2]));
+  const Runtime runtime(task[1]);
+  const int index = static_cast<int>(parse_unsigned(task[2]).value_or(0));
+  if (task[0] == "kernel") {
+    return tell("passed", launch_kernel(runtime, index, task[3],
+                                        Version::parse(task[4]).value_or(Version())));
+  }
+  for (const MathCheck& check : math_checks()) {
+    if (check.component == task[3])
+      tell("passed", check.run(Device(runtime, index), Vendor(task[4])));
+  }
+}
+
+}  // namespace
+
+int selftest_child(const Strings& arguments) {
+  Strings task = arguments;
+  task.resize(5);
+  try {
+    perform(task);
+    std::set<std::string> mapped;
+    for (const std::string& line : split(read_file("/proc/self/maps"), '\n')) {
+      if (const size_t slash = line.find('/'); slash != std::string::npos)
+        mapped.insert(line.substr(slash));
+    }
+    for (const std::string& path : mapped) tell("mapped", path);
+  } catch (const Error& error) {
+    tell("failed", error.what());
+  }
+  return 0;
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,24 @@
+#pragma once
+
+// One real operation of each math library on a GPU, compared with the CPU's answer. For the
+// self-test's children.
+
+#include <string>
+#include <vector>
+
+#include "selftest/device.hpp"
+
+namespace gpuenv {
+
+struct MathCheck {
+  std::string component;
+  // Returns what was done; throws if it failed.
+  std::string (*run)(const Device&, const Vendor&);
+};
+
+const std::vector<MathCheck>& math_checks();
+
+std::string check_cudnn(const Device& device, const Vendor& call);
+std::string check_miopen(const Device& device, const Vendor& call);
+
+}  // namespace gpuenv

@@ -1,0 +1,63 @@
+#pragma once
+
+// The parent's half of the self-test: what its stages share, and the stages.
+
+#include <chrono>
+#include <functional>
+#include <map>
+
+#include "selftest/selftest.hpp"
+#include "sys/process.hpp"
+
+namespace gpuenv {
+
+// What a child reported. A crash, a hang or a GPU library from outside the prefix is a failure.
+struct Answer {
+  std::multimap<std::string, std::string> facts;
+
+  [[nodiscard]] bool has(const std::string& key) const { return facts.contains(key); }
+  [[nodiscard]] std::string get(const std::string& key) const;
+  // The child's verdict; with none, the check passed and `detail` describes it.
+  [[nodiscard]] Check check(const std::string& stage, const std::string& name,
+                            const std::string& detail = "") const;
+};
+
+class Bench {
+ public:
+  explicit Bench(const Subject& subject);
+
+  const Subject& subject;
+
+  // Runs one of child.hpp's tasks. These may be called from several threads.
+  [[nodiscard]] Answer ask(Strings task) const;
+  [[nodiscard]] ChildResult run(const Strings& command) const;
+  [[nodiscard]] static Answer read_answer(const ChildResult& child);
+
+  [[nodiscard]] bool owns(const fs::path& file) const { return has(own_, file); }
+  // The soname of the component's main library; empty if the prefix has none.
+  [[nodiscard]] std::string soname(const std::string& component) const;
+  // The newest capability that this CUDA can compile for and that the GPU can take PTX of.
+  [[nodiscard]] Version target_for(const Version& cuda, const Version& capability) const;
+
+ private:
+  Environment environment_;
+  std::chrono::seconds limit_;
+  std::vector<fs::path> own_;
+};
+
+// "exited with status 1: <the last lines of its stderr>"
+std::string describe_failure(const ChildResult& child);
+
+using Jobs = std::vector<std::function<std::vector<Check>()>>;
+
+// The jobs' checks, in the jobs' order.
+std::vector<Check> run_jobs(const Jobs& jobs, unsigned threads);
+
+// Each library opens by its soname, is the generation's own file, and reports the locked version.
+Jobs load_jobs(const Bench& bench);
+// The generation's own compilers build the test kernel.
+Jobs compile_jobs(const Bench& bench);
+// The kernel and each math library give right answers on every visible GPU.
+void add_gpu_checks(Report& report, const Bench& bench);
+
+}  // namespace gpuenv
