@@ -34,7 +34,7 @@ gpuenv_module(sys USES base OUTSIDE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_
 gpuenv_module(loader USES sys OUTSIDE PkgConfig::libelf)
 gpuenv_module(probe USES model loader)
 gpuenv_module(fetch USES model sys OUTSIDE CURL::libcurl PkgConfig::yaml)
-gpuenv_module(archive USES model loader OUTSIDE LibArchive::LibArchive)
+gpuenv_module(archive USES model loader OUTSIDE LibArchive::LibArchive PkgConfig::codecs)
 gpuenv_module(store USES archive fetch)
 gpuenv_module(prefix USES store shell)
 gpuenv_module(selftest USES resolve probe store)

@@ -1,10 +1,11 @@
+find_package(BZip2 REQUIRED)
 find_package(GTest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpuenv_resolve gpuenv_probe gpuenv_prefix gpuenv_selftest
-                                         GTest::gtest_main)
+                                         BZip2::BZip2 GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
 # The Python tests build these under many sonames; here they get the warnings and the linters.

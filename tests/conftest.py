@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 
@@ -37,6 +38,16 @@ def site(user, world):
     user.data = world.data
     user.env["GPUENV_MIRROR"] = str(world.mirror)
     return user
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A key and a self-signed certificate for 127.0.0.1, in one file."""
+    pem = tmp_path_factory.mktemp("tls") / "loopback.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run(make.split() + options, check=True, capture_output=True)
+    return pem
 
 
 @pytest.fixture

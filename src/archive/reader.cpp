@@ -4,39 +4,18 @@
 #include <archive_entry.h>
 #include <fmt/core.h>
 
-#include <memory>
+#include <deque>
+#include <future>
+#include <set>
 
-#include "base/error.hpp"
+#include "archive/libarchive.hpp"
+#include "archive/zip.hpp"
 #include "base/text.hpp"
+#include "sys/files.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
 namespace {
-
-constexpr size_t block_size = size_t{256} << 10U;
-
-using Handle = std::unique_ptr<archive, int (*)(archive*)>;
-
-Handle new_reader(bool zip) {
-  Handle reader(archive_read_new(), archive_read_free);
-  if (zip) {
-    archive_read_support_format_zip_seekable(reader.get());
-    return reader;
-  }
-  archive_read_support_format_tar(reader.get());
-  archive_read_support_filter_bzip2(reader.get());
-  archive_read_support_filter_gzip(reader.get());
-  archive_read_support_filter_xz(reader.get());
-  archive_read_support_filter_zstd(reader.get());
-  return reader;
-}
-
-[[noreturn]] void damaged(archive* reader) {
-  const char* cause = archive_error_string(reader);
-  throw failure("bad_archive",
-                fmt::format("cannot unpack it: {}", cause == nullptr ? "damaged data" : cause),
-                {"its hash is the lock's, so the lock or its manifest names a broken file"});
-}
 
 [[noreturn]] void unsafe(const std::string& what) {
   throw failure("unsafe_archive", what + " leaves its folder",
@@ -59,11 +38,12 @@ Member describe(archive_entry* entry) {
   const char* name = archive_entry_pathname(entry);
   if (name == nullptr) name = archive_entry_pathname_utf8(entry);
   if (name == nullptr) return {};
-  Member member{.path = inner_path(name), .executable = (archive_entry_perm(entry) & 0111U) != 0};
+  Member member{.path = inner_path(name),
+                .executable = (archive_entry_perm(entry) & 0111U) != 0,
+                .size = static_cast<std::uint64_t>(archive_entry_size(entry))};
   if (const char* target = archive_entry_symlink(entry)) {
-    if (escapes(fs::path(member.path).parent_path() / target)) {
+    if (escapes(fs::path(member.path).parent_path() / target))
       unsafe(fmt::format("the link '{}' to '{}'", name, target));
-    }
     return {};
   }
   if (const char* target = archive_entry_hardlink(entry)) {
@@ -74,81 +54,93 @@ Member describe(archive_entry* entry) {
   return archive_entry_filetype(entry) == AE_IFREG ? member : Member();
 }
 
-void walk(archive* reader, const std::function<void(const Member&)>& visit,
-          const std::function<void()>& tick) {
-  std::vector<char> buffer(block_size);
-  archive_entry* entry = nullptr;
-  for (int status = 0; (status = archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
-    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) damaged(reader);
-    tick();
-    Member member = describe(entry);
-    if (member.path.empty()) continue;
-    member.read = [&] {
-      tick();
-      const la_ssize_t count = archive_read_data(reader, buffer.data(), buffer.size());
-      if (count < 0) damaged(reader);
-      return std::string_view(buffer.data(), static_cast<size_t>(count));
-    };
-    visit(member);
-    // Skipping a compressed stream costs as much as reading it, and could not be interrupted.
-    if (archive_format(reader) != ARCHIVE_FORMAT_ZIP) {
-      while (!member.read().empty()) continue;
-    }
+// Goes by the headers, so that a bomb is refused before any of it is decoded.
+class Limits {
+ public:
+  void count(std::uint64_t size) {
+    throw_if_interrupted();
+    if (++members_ > max_members) refuse(fmt::format("more than {} members", max_members));
+    if (size > max_unpacked_size - bytes_)
+      refuse(fmt::format("more than {} GiB", max_unpacked_size >> 30U));
+    bytes_ += size;
   }
-}
 
-// Feeds a member of the outer zip to an inner reader, keeping exceptions out of libarchive.
-struct Feed {
-  const Member& member;
-  std::exception_ptr failure;
+ private:
+  [[noreturn]] static void refuse(const std::string& what) {
+    throw failure(
+        "archive_too_large", "it holds " + what + ", which is past gpuenv's limit",
+        {"no real GPU package is that large; do not trust this archive or the lock that names it"});
+  }
+
+  std::uint64_t members_ = 0;
+  std::uint64_t bytes_ = 0;
 };
 
-la_ssize_t feed_inner(archive* /*reader*/, void* context, const void** data) {
-  auto& feed = *static_cast<Feed*>(context);
-  try {
-    const std::string_view bytes = feed.member.read();
-    *data = bytes.data();
-    return static_cast<la_ssize_t>(bytes.size());
-  } catch (...) {
-    feed.failure = std::current_exception();
-    return -1;
+void walk(LibarchiveReader& reader, Limits& limits, const Visitor& visitor) {
+  while (archive_entry* entry = reader.next_entry()) {
+    limits.count(static_cast<std::uint64_t>(archive_entry_size(entry)));
+    Member member = describe(entry);
+    member.read = [&] { return reader.next_bytes(); };
+    if (!member.path.empty() && visitor.wants(member.path)) visitor.visit(member);
   }
 }
 
-void walk_inner(const Member& outer, const std::function<void(const Member&)>& visit) {
-  Feed feed{outer};
-  const Handle reader = new_reader(false);
-  try {
-    if (archive_read_open(reader.get(), &feed, nullptr, feed_inner, nullptr) != ARCHIVE_OK) {
-      damaged(reader.get());
+void walk_tar(const Stream& bytes, Limits& limits, const Visitor& visitor) {
+  LibarchiveReader reader(bytes);
+  walk(reader, limits, visitor);
+}
+
+void visit_zip_entry(const Input& input, const ZipEntry& entry, const Visitor& visitor) {
+  const Input data = input.slice(entry.offset, entry.packed_size);
+  visitor.visit({.path = inner_path(entry.name),
+                 .size = entry.size,
+                 .read = entry.deflated ? inflate_stream(data) : plain_stream(data)});
+}
+
+// Takes from the front what can be, up to `jobs` members at once. libarchive then reads the
+// directory at the end, which alone tells of links, and takes the rest.
+void walk_zip(const Input& input, unsigned jobs, const Visitor& visitor) {
+  std::set<std::string> taken;
+  std::deque<std::future<void>> running;
+  Limits front_limits;
+  for (auto entry = zip_entry_at(input, 0); entry;
+       entry = zip_entry_at(input, entry->offset + entry->packed_size)) {
+    front_limits.count(entry->size);
+    const std::string path = inner_path(entry->name);
+    if (path.ends_with('/') || !visitor.wants(path) || !taken.insert(path).second) continue;
+    while (running.size() >= jobs) {
+      const auto done = std::ranges::find_if(running, [](auto& task) {
+        return task.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready;
+      });
+      if (done == running.end()) continue;
+      done->get();
+      running.erase(done);
     }
-    walk(reader.get(), visit, throw_if_interrupted);
-  } catch (const Error&) {
-    if (feed.failure) std::rethrow_exception(feed.failure);
-    throw;
+    running.push_back(std::async(std::launch::async, visit_zip_entry, std::cref(input), *entry,
+                                 std::cref(visitor)));
   }
+  for (auto& task : running) task.get();
+
+  LibarchiveReader reader(input);
+  Limits limits;
+  walk(reader, limits,
+       {[&](const std::string& path) { return !taken.contains(path) && visitor.wants(path); },
+        visitor.visit});
 }
 
 }  // namespace
 
-void read_members(const fs::path& file, const std::string& name,
-                  const std::function<void(const Member&)>& visit,
-                  const std::function<void(std::uint64_t)>& on_bytes) {
-  const bool conda = name.ends_with(".conda");
-  const File input = File::open(file);
-  const Handle reader = new_reader(conda || name.ends_with(".whl") || name.ends_with(".zip"));
-  if (archive_read_open_fd(reader.get(), input.fd(), block_size) != ARCHIVE_OK)
-    damaged(reader.get());
-  walk(
-      reader.get(),
-      [&](const Member& member) {
-        if (!conda) visit(member);
-        if (conda && member.path.ends_with(".tar.zst")) walk_inner(member, visit);
-      },
-      [&] {
-        throw_if_interrupted();
-        on_bytes(static_cast<std::uint64_t>(archive_filter_bytes(reader.get(), -1)));
-      });
+void read_members(const Input& input, const std::string& name, unsigned jobs,
+                  const Visitor& visitor) {
+  Limits limits;
+  if (name.ends_with(".whl") || name.ends_with(".zip")) return walk_zip(input, jobs, visitor);
+  if (name.ends_with(".conda")) {
+    return walk_zip(input, 1,
+                    {[](const std::string& path) { return path.ends_with(".tar.zst"); },
+                     [&](const Member& tar) { walk_tar(tar.read, limits, visitor); }});
+  }
+  if (name.ends_with(".bz2")) return walk_tar(bzip2_stream(input, jobs), limits, visitor);
+  walk_tar(name.ends_with(".xz") ? xz_stream(input, jobs) : plain_stream(input), limits, visitor);
 }
 
 }  // namespace gpuenv

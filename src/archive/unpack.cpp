@@ -5,84 +5,117 @@
 #include <sys/stat.h>
 
 #include <array>
-#include <map>
+#include <mutex>
 #include <set>
 
 #include "archive/reader.hpp"
 #include "loader/elf.hpp"
+#include "sys/checksum.hpp"
+#include "sys/interrupt.hpp"
 
 namespace gpuenv {
 namespace {
-
-constexpr std::uint64_t max_unstated_size = std::uint64_t{16} << 30U;
 
 Error mismatch(const std::string& message) {
   return failure("bad_archive", message,
                  {"the lock or its manifest does not describe this archive"});
 }
 
+// Returns the checksum. The disk works while the rest is decoded; the caller waits for it later.
+std::string write_member(const Member& member, const Part& part, const fs::path& to) {
+  // Wheels often lose the executable bit.
+  const bool program = member.executable || to.parent_path().filename() == "bin";
+  File file = File::create(to, program ? 0755 : 0644);
+  Checksum checksum;
+  std::uint64_t written = 0;
+  for (std::string_view bytes = member.read(); !bytes.empty(); bytes = member.read()) {
+    throw_if_interrupted();
+    if ((written += bytes.size()) > member.size) break;
+    checksum.update(bytes);
+    file.write_behind(bytes);
+  }
+  if (written != member.size)
+    throw damaged_archive(member.path + " is not as long as its header says");
+  if (!part.rpath.empty() && !overwrite_rpath(to, part.rpath)) {
+    throw mismatch(fmt::format("{} has no room for the RPATH {}", member.path, part.rpath));
+  }
+  file.start_flush();
+  fs::permissions(to, fs::perms::owner_write | fs::perms::group_write, fs::perm_options::remove);
+  const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, timespec{unpacked_time, 0}};
+  if (::futimens(file.fd(), times.data()) != 0)
+    throw os_failure(errno, "set the time of " + to.string());
+  return part.rpath.empty() ? checksum.finish() : checksum_of(to);
+}
+
 class Unpacker {
  public:
   explicit Unpacker(const std::vector<PartTarget>& targets) : targets_(targets) {}
 
-  void take(const Member& member) {
+  struct Destination {
+    const Part* part;
+    const Placement* placement;
+    fs::path path;
+  };
+
+  [[nodiscard]] std::vector<Destination> destinations(const std::string& member) const {
+    std::vector<Destination> found;
     for (const PartTarget& target : targets_) {
       for (const Placement& placement : target.part->place) {
-        const auto path = placed_path(placement, member.path);
+        const auto path = placed_path(placement, member);
         if (!path) continue;
-        used_.insert(&placement);
-        place(member, *target.part, target.folder / *path);
+        found.push_back({target.part, &placement, target.folder / *path});
         break;
       }
     }
+    return found;
   }
 
-  void check_complete() const {
+  void take(const Member& member) {
+    for (const auto& [part, placement, to] : destinations(member.path)) {
+      std::unique_lock lock(mutex_);
+      used_.insert(placement);
+      if (!checksums_.emplace(to, "").second)
+        throw mismatch(fmt::format("two members would become {}", to.filename().string()));
+      make_folders(to.parent_path());
+      const auto earlier = written_.find(member.same_as.empty() ? member.path : member.same_as);
+      if (earlier != written_.end()) {
+        clone_file(earlier->second, to);
+        checksums_[to] = checksums_[earlier->second];
+        continue;
+      }
+      if (!member.same_as.empty())
+        throw mismatch(
+            fmt::format("{} is a link to {}, which is not placed", member.path, member.same_as));
+      if ((sizes_[part] += member.size) > part->size && part->size > 0) {
+        throw mismatch(fmt::format("{} unpacks to more than the stated {} bytes", part->component,
+                                   part->size));
+      }
+      lock.unlock();
+      std::string checksum = write_member(member, *part, to);
+      lock.lock();
+      checksums_[to] = std::move(checksum);
+      written_[member.path] = to;
+    }
+  }
+
+  Checksums finish() {
     for (const PartTarget& target : targets_) {
       for (const Placement& placement : target.part->place) {
         if (!used_.contains(&placement))
           throw mismatch(fmt::format("it holds no file {}", placement.from));
       }
     }
+    for (const auto& [member, path] : written_) File::open(path).flush();
+    return std::move(checksums_);
   }
 
  private:
-  void place(const Member& member, const Part& part, const fs::path& to) {
-    if (name_taken(to))
-      throw mismatch(fmt::format("two members would become {}", to.filename().string()));
-    make_folders(to.parent_path());
-    const auto earlier = written_.find(member.same_as.empty() ? member.path : member.same_as);
-    if (earlier != written_.end()) return clone_file(earlier->second, to);
-    if (!member.same_as.empty()) {
-      throw mismatch(
-          fmt::format("{} is a link to {}, which is not placed", member.path, member.same_as));
-    }
-    // Wheels often lose the executable bit.
-    const bool program = member.executable || to.parent_path().filename() == "bin";
-    File file = File::create(to, program ? 0755 : 0644);
-    for (std::string_view bytes = member.read(); !bytes.empty(); bytes = member.read()) {
-      const std::uint64_t limit = part.size > 0 ? part.size : max_unstated_size;
-      if ((sizes_[&part] += bytes.size()) > limit) {
-        throw mismatch(
-            fmt::format("{} unpacks to more than the stated {} bytes", part.component, limit));
-      }
-      file.write(bytes);
-    }
-    if (!part.rpath.empty() && !overwrite_rpath(to, part.rpath)) {
-      throw mismatch(fmt::format("{} has no room for the RPATH {}", member.path, part.rpath));
-    }
-    file.flush();
-    fs::permissions(to, fs::perms::owner_write | fs::perms::group_write, fs::perm_options::remove);
-    const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, timespec{unpacked_time, 0}};
-    if (::futimens(file.fd(), times.data()) != 0)
-      throw os_failure(errno, "set the time of " + to.string());
-    written_[member.path] = to;
-  }
-
   const std::vector<PartTarget>& targets_;
+  std::mutex mutex_;
   std::set<const Placement*> used_;
   std::map<const Part*, std::uint64_t> sizes_;
   std::map<std::string, fs::path> written_;
+  Checksums checksums_;
 };
 
 }  // namespace
@@ -102,12 +135,13 @@ std::optional<std::string> placed_path(const Placement& placement, const std::st
   return placement.to + "/" + member.substr(rest);
 }
 
-void unpack(const fs::path& file, const std::string& name, const std::vector<PartTarget>& targets,
-            const std::function<void(std::uint64_t)>& on_bytes) {
+Checksums unpack(const Input& input, const std::string& name,
+                 const std::vector<PartTarget>& targets, unsigned jobs) {
   Unpacker unpacker(targets);
-  read_members(
-      file, name, [&](const Member& member) { unpacker.take(member); }, on_bytes);
-  unpacker.check_complete();
+  read_members(input, name, jobs,
+               {[&](const std::string& path) { return !unpacker.destinations(path).empty(); },
+                [&](const Member& member) { unpacker.take(member); }});
+  return unpacker.finish();
 }
 
 }  // namespace gpuenv

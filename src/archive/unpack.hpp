@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "model/manifest.hpp"
 #include "sys/files.hpp"
+#include "sys/input.hpp"
 
 namespace gpuenv {
 
@@ -21,9 +21,11 @@ struct PartTarget {
 // Where a placement sends a member, if it takes it.
 std::optional<std::string> placed_path(const Placement& placement, const std::string& member);
 
+using Checksums = std::map<fs::path, std::string>;
+
 // Writes each part's files into its folder, read-only and flushed, and nothing else. Only regular
 // files are made, so no write can pass through a link. Throws if a placement finds no member.
-void unpack(const fs::path& file, const std::string& name, const std::vector<PartTarget>& targets,
-            const std::function<void(std::uint64_t)>& on_bytes);
+Checksums unpack(const Input& input, const std::string& name,
+                 const std::vector<PartTarget>& targets, unsigned jobs);
 
 }  // namespace gpuenv

@@ -7,6 +7,7 @@
 #include "fetch/url.hpp"
 #include "prefix/activation.hpp"
 #include "probe/probe.hpp"
+#include "sys/cores.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
@@ -95,6 +96,14 @@ void report_dry_run(const Output& output, const Lock& lock, const Strings& diffe
   output.object(json.set("dry_run", true).set("actions", actions).set("sources", sources));
 }
 
+unsigned job_count(const std::string& text) {
+  if (text.empty()) return usable_cores();
+  const std::uint64_t jobs = parse_unsigned(text).value_or(0);
+  if (jobs == 0 || jobs > 1024)
+    throw bad_input("usage", fmt::format("--jobs is '{}'", text), {"give a number from 1 to 1024"});
+  return static_cast<unsigned>(jobs);
+}
+
 std::string activation_file(const Environment& environment) {
   const std::string shell = value_of(environment, "SHELL");
   if (shell.ends_with("fish")) return "activate.fish";
@@ -157,8 +166,13 @@ Exit run(const Invocation& invocation) {
   const bool changed = !differences.empty();
   if (changed) prefix.check_writable();
   const Store store(invocation.environment);
-  const FetchSettings settings{invocation.environment, arguments.mirror, arguments.offline};
-  const auto transfers = changed ? transfers_for(lock, store, settings) : std::vector<Transfer>();
+  const FetchSettings settings{invocation.environment, arguments.mirrors, arguments.offline,
+                               job_count(arguments.jobs)};
+  const auto current = prefix.current();
+  const bool needs_store = changed && !(current && holds_undamaged(*current, lock));
+  const Fd in_use = changed && !arguments.dry_run ? store.use_for(prefix.folder()) : Fd();
+  const auto transfers =
+      needs_store ? transfers_for(lock, store, settings) : std::vector<Transfer>();
   JsonOut json = Output::report()
                      .set("prefix", prefix.folder().string())
                      .set("changed", changed)
@@ -187,7 +201,7 @@ Exit run(const Invocation& invocation) {
   };
   if (changed) {
     if (prefix.current()) output.progress("making a new generation: " + differences.front());
-    check_space(transfers, lock, store, prefix.folder());
+    if (needs_store) check_space(transfers, lock, store, prefix.folder(), settings.jobs);
     ProgressDisplay display(output);
     fill(store, transfers, settings, [&](const Progress& progress) { display.show(progress); });
   } else {
@@ -215,7 +229,10 @@ Command apply_command() {
        prefix_options(),
        {{"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
          &Arguments::lock},
-        {"--mirror", "URL", "Take all archives from this URL or folder", &Arguments::mirror},
+        {"--mirror", "URL", "Take all archives from this URL or folder; several are tried in turn",
+         &Arguments::mirrors},
+        {"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
+         &Arguments::jobs},
         {"--offline", "", "Use only the store and local folders", &Arguments::offline},
         {"--dry-run", "", "Show the actions and the sources; contact nothing", &Arguments::dry_run},
         {"--no-selftest", "", "Switch to the new generation without proving it",

@@ -31,7 +31,11 @@ struct Arguments {
   bool no_lock = false;
   std::string prefix;
   std::string lock;
-  std::string mirror;
+  Strings mirrors;
+  std::string jobs;
+  bool deep = false;
+  std::string to;
+  bool old_generations = false;
   bool offline = false;
   bool dry_run = false;
   bool no_selftest = false;
@@ -66,6 +70,10 @@ Command plan_command();
 Command apply_command();
 Command run_command();
 Command selftest_command();
+Command status_command();
+Command rollback_command();
+Command remove_command();
+Command gc_command();
 
 // Fills `arguments` and returns the command to run; null if help or the version was printed.
 const Command* parse_command_line(const Strings& words, const std::vector<Command>& commands,

@@ -27,6 +27,7 @@ void bind(CLI::App& app, const Option& option, Arguments& arguments) {
         },
         option.help);
     added->type_name(option.value)->take_all();
+    if (option.names.starts_with('-')) added->check(refuse_empty, "");
     if (!option.names.starts_with('-')) added->expected(0, -1)->allow_extra_args();
   }
 }

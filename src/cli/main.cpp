@@ -12,8 +12,9 @@ namespace gpuenv {
 namespace {
 
 Exit dispatch(const Strings& words, Invocation& invocation) {
-  const std::vector<Command> commands{probe_command(), list_command(), plan_command(),
-                                      apply_command(), run_command(),  selftest_command()};
+  const std::vector<Command> commands{
+      probe_command(),    list_command(),   plan_command(),     apply_command(),  run_command(),
+      selftest_command(), status_command(), rollback_command(), remove_command(), gc_command()};
   try {
     const Command* command = parse_command_line(words, commands, invocation.arguments);
     if (command == nullptr) return words.empty() ? Exit::bad_input : Exit::ok;

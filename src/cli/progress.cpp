@@ -4,8 +4,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "fetch/url.hpp"
-
 namespace gpuenv {
 namespace {
 
@@ -15,18 +13,17 @@ size_t terminal_width() {
 }
 
 std::string verb(const Progress& progress) {
-  if (progress.phase == Progress::Phase::unpacking) return "unpacking";
-  return is_remote(progress.transfer->location.address) ? "fetching" : "checking";
+  return progress.phase == Progress::Phase::fetching ? "fetching" : "unpacking";
 }
 
-std::string bar_line(const Progress& progress, double seconds) {
+std::string bar_line(const Progress& progress, std::uint64_t first_bytes, double seconds) {
   constexpr std::uint64_t width = 14;
   const Archive& archive = *progress.transfer->archive;
   const std::uint64_t total = std::max<std::uint64_t>(archive.size, 1);
   const std::uint64_t done = std::min(progress.bytes, total);
   std::string pace;
-  if (done > 0 && seconds > 0.05) {
-    const double rate = static_cast<double>(done) / seconds;
+  if (done > first_bytes && seconds > 0.05) {
+    const double rate = static_cast<double>(done - first_bytes) / seconds;
     const auto left = static_cast<std::uint64_t>(static_cast<double>(total - done) / rate);
     pace = fmt::format("{:>7}/s {:>2}:{:02} left", format_bytes(static_cast<std::uint64_t>(rate)),
                        left / 60, left % 60);
@@ -46,7 +43,9 @@ void ProgressDisplay::draw_bars(Clock::time_point now) {
   std::string text;
   for (const auto& [transfer, bar] : bars_) {
     const std::chrono::duration<double> elapsed = now - bar.phase_started;
-    text += bar_line(bar.progress, elapsed.count()).substr(0, terminal_width() - 1) + "\n";
+    text +=
+        bar_line(bar.progress, bar.first_bytes, elapsed.count()).substr(0, terminal_width() - 1) +
+        "\n";
   }
   erase_bars();
   write_raw_error(text);
@@ -61,8 +60,9 @@ void ProgressDisplay::show(const Progress& progress) {
   const Archive& archive = *progress.transfer->archive;
   const auto [place, fresh] = bars_.try_emplace(progress.transfer, Bar{progress, now, now});
   Bar& bar = place->second;
-  if (bar.progress.phase != progress.phase) bar.phase_started = now;
-  bar.progress = progress;
+  if (bar.progress.phase != progress.phase || bar.progress.bytes == 0)
+    bar = {progress, bar.started, now, progress.bytes};
+  bar.progress.bytes = std::max(bar.progress.bytes, progress.bytes);
   if (progress.phase == Progress::Phase::done) {
     const std::chrono::duration<double> elapsed = now - bar.started;
     bars_.erase(place);

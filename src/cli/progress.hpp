@@ -27,6 +27,7 @@ class ProgressDisplay {
     Progress progress;
     Clock::time_point started;
     Clock::time_point phase_started;
+    std::uint64_t first_bytes = 0;  // Where the phase, or a resumed download, began.
   };
 
   void erase_bars();

@@ -119,6 +119,12 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
   output.table(rows, false);
 }
 
+std::string repair_hint(const fs::path& prefix) {
+  return fmt::format("repair it with: gpuenv apply --lock {} --prefix {}",
+                     shell_word((prefix / "gpu/gpuenv.lock").string()),
+                     shell_word(prefix.string()));
+}
+
 JsonOut to_json(const Report& report) {
   return Output::report()
       .set("result", report.result())

@@ -19,6 +19,9 @@ JsonOut to_json(const std::vector<Remark>& warnings);
 JsonOut to_json(const Plan& plan);
 void print_plan(const Output& output, const Plan& plan, const Site& site, const Catalog& catalog);
 
+// The command that makes a prefix match its own lock again, from any folder.
+std::string repair_hint(const fs::path& prefix);
+
 JsonOut to_json(const Report& report);
 // An error that names the failed checks.
 Error selftest_failure(const Report& report);

@@ -64,9 +64,7 @@ Exit run(const Invocation& invocation) {
   if (report.count(Status::failed) > 0) {
     Error error = selftest_failure(report);
     if (std::ranges::find(report.checks, Status::failed, &Check::status)->stage != "gpu") {
-      error = error.with_hint(fmt::format("repair it with: gpuenv apply --lock {} --prefix {}",
-                                          shell_word((generation.prefix / "gpuenv.lock").string()),
-                                          shell_word(generation.prefix.string())));
+      error = error.with_hint(repair_hint(generation.prefix));
     }
     output.error(error, to_json(report));
     return Exit::failed;

@@ -89,7 +89,7 @@ Location from_settings(const std::vector<Settings>& all) {
   for (const auto& [origin, values] : all) {
     for (const char* key : {"mirrored_channels", "custom_multichannels"}) {
       const Strings mirrors = texts_at(values, key, "conda-forge");
-      if (!mirrors.empty()) return {mirrors.front(), fmt::format("{} in {}", key, origin)};
+      if (!mirrors.empty()) return location_of(mirrors, fmt::format("{} in {}", key, origin));
     }
     const Strings custom = texts_at(values, "custom_channels", "conda-forge");
     if (!custom.empty()) return {channel_under(custom.front()), "custom_channels in " + origin};
@@ -132,6 +132,7 @@ Location conda_location(const Environment& environment) {
   Location location = from_settings(all);
   if (location.address.empty()) location = from_client(environment);
   location.address = expand(location.address, environment);
+  for (std::string& address : location.fallbacks) address = expand(address, environment);
   const std::string scheme = location.address.starts_with("http:") ? "http" : "https";
   for (auto settings = all.rbegin(); settings != all.rend(); ++settings) {
     for (const std::string& file : texts_at(settings->values, "ssl_verify")) {

@@ -5,17 +5,22 @@
 #include <cctype>
 
 #include "fetch/client_settings.hpp"
+#include "fetch/url.hpp"
 #include "model/json.hpp"
 #include "sys/process.hpp"
 
 namespace gpuenv {
 namespace {
 
+// A variable may hold several URLs with spaces between. A folder's name may have spaces of its own.
+Location from_variable(const Environment& environment, const std::string& variable) {
+  const std::string value = value_of(environment, variable);
+  return location_of(is_remote(value) ? words(value) : Strings{value}, variable);
+}
+
 Location from_own_settings(const std::string& source, const Environment& environment) {
-  const std::string variable = source_variable(source);
-  if (const std::string address = value_of(environment, variable); !address.empty()) {
-    return {address, variable};
-  }
+  if (Location found = from_variable(environment, source_variable(source)); !found.address.empty())
+    return found;
   const fs::path file = xdg_folder(environment, "XDG_CONFIG_HOME", ".config") / "config.json";
   if (!file.is_absolute() || !is_file(file)) return {};
   const JsonIn json = JsonIn::parse(read_file(file), file, "bad_config");
@@ -36,6 +41,13 @@ std::string built_in_address(const std::string& source) {
 
 }  // namespace
 
+Location location_of(const Strings& addresses, const std::string& rule) {
+  if (addresses.empty()) return {};
+  return {.address = addresses.front(),
+          .rule = rule,
+          .fallbacks = {addresses.begin() + 1, addresses.end()}};
+}
+
 std::string source_variable(const std::string& source) {
   std::string name = replace_all(source, "-", "_");
   for (char& c : name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
@@ -44,11 +56,11 @@ std::string source_variable(const std::string& source) {
 
 Location locate(const std::string& source, const FetchSettings& settings) {
   const Environment& environment = settings.environment;
-  if (!settings.mirror.empty()) return {settings.mirror, "--mirror", true};
-  if (const std::string mirror = value_of(environment, "GPUENV_MIRROR"); !mirror.empty()) {
-    return {mirror, "GPUENV_MIRROR", true};
-  }
-  Location location = from_own_settings(source, environment);
+  Location location = settings.mirrors.empty() ? from_variable(environment, "GPUENV_MIRROR")
+                                               : location_of(settings.mirrors, "--mirror");
+  location.flat = true;
+  if (!location.address.empty()) return location;
+  location = from_own_settings(source, environment);
   if (location.address.empty() && source == "conda-forge") location = conda_location(environment);
   if (location.address.empty() && source == "pypi") location = pip_location(environment);
   if (location.address.empty()) {

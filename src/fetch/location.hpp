@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/environment.hpp"
+#include "base/text.hpp"
 
 namespace gpuenv {
 
@@ -14,12 +15,17 @@ struct Location {
   bool flat = false;    // A mirror: all archives lie side by side under their file names.
   std::string ca_file;  // The client's own settings, where the address is the client's.
   std::string proxy;
+  Strings fallbacks;  // Further addresses, to try in turn.
 };
+
+// A location with the first address, and the others as its fallbacks.
+Location location_of(const Strings& addresses, const std::string& rule);
 
 struct FetchSettings {
   Environment environment;
-  std::string mirror;  // From --mirror.
+  Strings mirrors;  // From --mirror.
   bool offline = false;
+  unsigned jobs = 1;  // The cores to decode on.
 };
 
 // Reads settings and may run a package client to ask for its default, but contacts nothing.

@@ -8,7 +8,7 @@
 namespace gpuenv {
 namespace {
 
-constexpr size_t max_page = size_t{32} << 20U;
+constexpr size_t max_page = size_t{8} << 20U;
 
 Strings html_links(std::string_view page) {
   Strings links;
@@ -42,17 +42,16 @@ std::optional<std::string> find_link(std::string_view page, bool json, const std
   return std::nullopt;
 }
 
-std::string find_wheel(const Archive& wheel, const Location& index,
-                       const Environment& environment) {
-  const std::string url = append_element(index.address, package_name(wheel.name) + "/");
+std::string find_wheel(const Archive& wheel, HttpRequest request) {
+  const std::string url = request.url =
+      append_element(request.location.address, package_name(wheel.name) + "/");
+  request.accept = "application/vnd.pypi.simple.v1+json, text/html;q=0.5";
   std::string page;
-  const HttpResponse response =
-      http_get(url, index, environment, "application/vnd.pypi.simple.v1+json, text/html;q=0.5",
-               [&](std::string_view bytes) {
-                 page += bytes;
-                 if (page.size() > max_page)
-                   throw failure("bad_index", redact(url) + " is too large for an index page");
-               });
+  const HttpResponse response = http_get(request, [&](std::string_view bytes) {
+    page += bytes;
+    if (page.size() > max_page)
+      throw failure("bad_index", redact(url) + " is too large for an index page");
+  });
   std::optional<std::string> link;
   try {
     link = find_link(page, contains(response.content_type, "json"), wheel.file);

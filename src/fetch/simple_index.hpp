@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "fetch/location.hpp"
+#include "fetch/http.hpp"
 #include "model/manifest.hpp"
 
 namespace gpuenv {
@@ -13,7 +13,8 @@ namespace gpuenv {
 // The link to `file` on a project's page, as the page spells it.
 std::optional<std::string> find_link(std::string_view page, bool json, const std::string& file);
 
-// Asks the index where a wheel is. Throws "not_found" if it does not list it.
-std::string find_wheel(const Archive& wheel, const Location& index, const Environment& environment);
+// Asks the index where a wheel is. `request` gives the index and the settings. Throws "not_found"
+// if the index does not list it.
+std::string find_wheel(const Archive& wheel, HttpRequest request);
 
 }  // namespace gpuenv

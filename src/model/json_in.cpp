@@ -17,7 +17,7 @@ struct JsonIn::Document {
 
 namespace {
 
-constexpr size_t max_bytes = size_t{32} << 20U;
+constexpr size_t max_bytes = size_t{8} << 20U;
 constexpr int max_depth = 32;
 
 const json& as_json(const void* value) { return *static_cast<const json*>(value); }
@@ -63,11 +63,11 @@ JsonIn JsonIn::parse(std::string_view text, const std::string& origin, const std
   const auto refuse = [&](std::string_view cause) {
     return bad_input(code, fmt::format("{}: {}", origin, cause));
   };
+  if (text.size() > max_bytes) throw refuse("the file is larger than 8 MiB");
   const std::string decoded =
       contains(text.substr(0, 4), std::string(1, '\0')) ? decode_text(text) : "";
   if (!decoded.empty()) text = decoded;
   if (trim(text).empty()) throw refuse("the file is empty");
-  if (text.size() > max_bytes) throw refuse("the file is larger than 32 MiB");
   if (too_deep(text)) throw refuse(fmt::format("nested more than {} levels deep", max_depth));
   try {
     auto document = std::make_shared<const Document>(

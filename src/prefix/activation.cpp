@@ -102,4 +102,8 @@ std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs
           {"deactivate.csh", csh_deactivation_script()}};
 }
 
+bool script_names(std::string_view script, const fs::path& generation) {
+  return contains(script, "='" + replace_all((generation / "bin").string(), "'", R"('\'')") + "'");
+}
+
 }  // namespace gpuenv

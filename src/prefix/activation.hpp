@@ -23,4 +23,7 @@ Environment activated(const Environment& environment, const Lock& lock, const fs
 std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs::path& prefix,
                                                       const fs::path& generation);
 
+// Whether the text of an `activate`, of any release, was written for this folder.
+bool script_names(std::string_view script, const fs::path& generation);
+
 }  // namespace gpuenv

@@ -4,23 +4,38 @@
 
 #include "loader/elf.hpp"
 #include "prefix/activation.hpp"
+#include "sys/checksum.hpp"
 
 namespace gpuenv {
 namespace {
 
-std::map<std::string, std::string> written_files(const Generation& generation, const Lock& lock) {
-  auto files = activation_scripts(lock, generation.prefix, generation.folder);
-  files["gpuenv.lock"] = to_json(lock).pretty();
-  return files;
-}
-
 class Builder {
  public:
-  explicit Builder(fs::path root) : root_(std::move(root)) {}
+  explicit Builder(fs::path root) : root_(std::move(root)) {
+    for (const char* folder : {"lib", "bin", "include"}) make_folders(root_ / folder);
+  }
 
-  void add_file(const fs::path& from, const std::string& path, const std::string& soname) {
-    clone_file(from, claim(path));
-    if (!soname.empty()) libraries_.emplace_back(path, soname);
+  void add_file(const fs::path& folder, const Item& item) {
+    if (!item.link.empty()) return make_link(item.link, claim(item.path));
+    clone_file(folder / item.path, claim(item.path));
+    checksums_[item.path] = item.checksum;
+    if (!item.soname.empty()) libraries_.emplace_back(item.path, item.soname);
+  }
+
+  // The disk is set to work on all before any is waited for.
+  void finish(const std::map<std::string, std::string>& texts) {
+    std::vector<File> files;
+    for (const auto& [name, text] : texts) {
+      files.push_back(File::create(root_ / name, 0444));
+      files.back().write(text);
+      files.back().start_flush();
+      checksums_[name] = checksum_of(root_ / name);
+    }
+    Inventory inventory = take_inventory(root_);
+    for (Item& item : inventory) item.checksum = checksums_[item.path];
+    write_inventory(root_, inventory);
+    for (File& file : files) file.flush();
+    flush_folders(root_);
   }
 
   void add_system_file(const SystemFile& file) {
@@ -47,7 +62,6 @@ class Builder {
   }
 
   void link_layout(const Lock& lock) {
-    for (const char* folder : {"lib", "bin", "include"}) make_folders(root_ / folder);
     make_link("lib", claim("lib64"));
     if (holds(lock, "cupti")) make_link("../../lib", claim("extras/CUPTI/lib64"));
     // nvcc's profile and CMake look here.
@@ -71,8 +85,37 @@ class Builder {
   }
 
   fs::path root_;
+  std::map<std::string, std::string> checksums_;
   std::vector<std::pair<fs::path, std::string>> libraries_;
 };
+
+void add_from_store(Builder& builder, const Lock& lock, const Store& store) {
+  for (const Archive& archive : lock.archives) {
+    for (const Part& part : archive.parts) {
+      const auto entry = store.find(archive, part);
+      if (!entry) {
+        throw failure(
+            "store_changed",
+            fmt::format("the store's copy of {} changed while it was in use", archive.file),
+            {"run the command again"});
+      }
+      for (const Item& item : entry->inventory) builder.add_file(entry->folder, item);
+    }
+  }
+  for (const SystemFile& file : lock.system) builder.add_system_file(file);
+  builder.link_libraries();
+  builder.link_layout(lock);
+}
+
+std::vector<Drift> damage(const Generation& generation) {
+  const auto inventory = read_inventory(generation.folder);
+  if (!inventory) return {{std::string(inventory_name), "missing"}};
+  std::vector<Drift> found = drift(generation.folder, *inventory);
+  for (const Item& item : *inventory) {
+    if (item.link.starts_with('/') && !is_file(item.link)) found.push_back({item.link, "missing"});
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -81,44 +124,37 @@ Lock lock_of(const Generation& generation) {
   return read_lock(read_file(file), file);
 }
 
-void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
-                      const Store& store) {
-  Builder builder(staged);
-  for (const Archive& archive : lock.archives) {
-    for (const Part& part : archive.parts) {
-      const fs::path entry = store.entry(archive, part);
-      const auto contents = store.contents(archive, part);
-      if (!contents) {
-        throw failure("store_changed",
-                      fmt::format("{} changed while it was in use", entry.string()),
-                      {"run the command again"});
-      }
-      for (const Item& item : *contents)
-        builder.add_file(entry / item.path, item.path, item.soname);
-    }
-  }
-  for (const SystemFile& file : lock.system) builder.add_system_file(file);
-  builder.link_libraries();
-  builder.link_layout(lock);
-  for (const auto& [name, text] : written_files(generation, lock))
-    write_file(staged / name, text, 0444);
-  write_inventory(staged, take_inventory(staged));
-  flush_folders(staged);
+std::optional<std::uint64_t> predecessor_of(const Generation& generation) {
+  return parse_unsigned(trim(try_read_file(generation.folder / "previous").value_or("")));
 }
 
-Strings differences(const Generation& generation, const Lock& lock) {
-  const auto inventory = read_inventory(generation.folder);
-  if (!inventory) return {"its inventory is missing"};
-  Strings found = drift(generation.folder, *inventory);
-  if (!found.empty()) return found;
-  const auto files = written_files(generation, lock);
-  const auto differs = [&](const auto& file) {
-    return try_read_file(generation.folder / file.first) != file.second;
-  };
-  if (differs(*files.find("gpuenv.lock"))) return {"the lock differs"};
-  if (std::ranges::any_of(files, differs)) return {"its scripts are for another place or release"};
-  for (const SystemFile& file : lock.system) {
-    if (!is_file(file.file)) found.push_back(file.file + " is missing");
+void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
+                      const Store& store, const std::optional<Generation>& earlier) {
+  auto texts = activation_scripts(lock, generation.prefix, generation.folder);
+  texts["gpuenv.lock"] = to_json(lock).pretty();
+  if (earlier) texts["previous"] = std::to_string(earlier->number) + "\n";
+  Builder builder(staged);
+  if (earlier && holds_undamaged(*earlier, lock)) {
+    for (const Item& item : read_inventory(earlier->folder).value_or(Inventory())) {
+      if (!texts.contains(item.path)) builder.add_file(earlier->folder, item);
+    }
+  } else {
+    add_from_store(builder, lock, store);
+  }
+  builder.finish(texts);
+}
+
+bool holds_undamaged(const Generation& generation, const Lock& lock) {
+  return try_read_file(generation.folder / "gpuenv.lock") == to_json(lock).pretty() &&
+         damage(generation).empty();
+}
+
+std::vector<Drift> drift_of(const Generation& generation) {
+  std::vector<Drift> found = damage(generation);
+  const auto script = try_read_file(generation.folder / "activate");
+  if (script && !has(found, "activate", &Drift::path) &&
+      !script_names(*script, generation.folder)) {
+    found.push_back({generation.prefix, "moved"});
   }
   return found;
 }

@@ -15,11 +15,19 @@ struct Generation {
 
 Lock lock_of(const Generation& generation);
 
-// Builds a generation in `staged`, flushed, from a store that has all of the lock's parts.
-void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
-                      const Store& store);
+// The number of the generation that was current when this one was made.
+std::optional<std::uint64_t> predecessor_of(const Generation& generation);
 
-// Why the generation is not what the lock asks for; empty if it is. It needs no store.
-Strings differences(const Generation& generation, const Lock& lock);
+// Builds a generation in `staged`, flushed. Its files come from `earlier` if that holds the same
+// lock undamaged, and otherwise from a store that has all of the lock's parts.
+void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
+                      const Store& store, const std::optional<Generation>& earlier);
+
+// Whether it is the lock's, with all its files as they were made. It needs no store.
+bool holds_undamaged(const Generation& generation, const Lock& lock);
+
+// Files that differ from its inventory, system files that are gone, and scripts that were written
+// for another place ("moved").
+std::vector<Drift> drift_of(const Generation& generation);
 
 }  // namespace gpuenv

@@ -12,14 +12,14 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::string_view generations = ".gpuenv/generations/";
+constexpr std::string_view generations_folder = ".gpuenv/generations/";
 constexpr std::array stable_names{"activate", "activate.fish", "activate.csh", "gpuenv.lock"};
 
 std::string stable_target(const std::string& name) { return "gpu/" + name; }
 
 std::optional<std::uint64_t> number_in(const std::string& link) {
-  if (!link.starts_with(generations)) return std::nullopt;
-  return parse_unsigned(link.substr(generations.size()));
+  if (!link.starts_with(generations_folder)) return std::nullopt;
+  return parse_unsigned(link.substr(generations_folder.size()));
 }
 
 // Removes, newest first, the links and empty folders that a failed first install made.
@@ -55,7 +55,7 @@ Prefix::Prefix(const fs::path& folder) {
 }
 
 Generation Prefix::generation(std::uint64_t number) const {
-  return {folder_, folder_ / generations / std::to_string(number), number};
+  return {folder_, folder_ / generations_folder / std::to_string(number), number};
 }
 
 std::optional<Generation> Prefix::current() const {
@@ -99,43 +99,83 @@ void Prefix::check_writable() const {
   }
 }
 
+std::vector<Generation> Prefix::generations() const {
+  std::vector<Generation> all;
+  for (const std::string& name : list_folder(folder_ / generations_folder)) {
+    if (const auto number = parse_unsigned(name)) all.push_back(generation(*number));
+  }
+  std::ranges::sort(all, {}, &Generation::number);
+  return all;
+}
+
+std::vector<fs::path> Prefix::own_links() const {
+  std::vector<fs::path> links;
+  if (number_in(link_target(folder_ / "gpu"))) links.push_back(folder_ / "gpu");
+  for (const char* name : stable_names) {
+    if (link_target(folder_ / name) == stable_target(name)) links.push_back(folder_ / name);
+  }
+  return links;
+}
+
+std::vector<Drift> Prefix::drift() const {
+  std::vector<Drift> found = drift_of(require_current());
+  for (const char* name : stable_names) {
+    if (link_target(folder_ / name) != stable_target(name))
+      found.push_back({folder_ / name, name_taken(folder_ / name) ? "changed" : "missing"});
+  }
+  return found;
+}
+
 Strings Prefix::differences(const Lock& lock) const {
   const auto now = current();
   if (!now) return {"nothing is installed"};
-  Strings found = gpuenv::differences(*now, lock);
-  for (const std::string name : stable_names) {
-    if (!name_taken(folder_ / name)) found.push_back(name + " is missing");
-  }
+  Strings found;
+  for (const Drift& item : drift())
+    found.push_back(
+        fmt::format("{} {} {}", item.path, item.kind == "missing" ? "is" : "was", item.kind));
+  if (try_read_file(now->folder / "gpuenv.lock") != to_json(lock).pretty())
+    found.emplace_back("the lock differs");
   return found;
 }
 
 Generation Prefix::add_generation(const Lock& lock, const Store& store, const Proof& prove) const {
   for (;;) {
-    std::uint64_t last = 0;
-    for (const std::string& name : list_folder(folder_ / generations)) {
-      last = std::max(last, parse_unsigned(name).value_or(0));
-    }
-    Generation next = generation(last + 1);
+    const std::vector<Generation> earlier = generations();
+    Generation next = generation(earlier.empty() ? 1 : earlier.back().number + 1);
     const Staging staging(folder_ / ".gpuenv");
     const fs::path staged = staging.path() / "generation";
-    stage_generation(staged, next, lock, store);
+    stage_generation(staged, next, lock, store, current());
     prove(staged);
     throw_if_interrupted();
-    if (::rename(staged.c_str(), next.folder.c_str()) == 0) {
-      flush_folder(folder_ / generations);
-      return next;
-    }
+    if (::rename(staged.c_str(), next.folder.c_str()) == 0) return next;
     // Where locks do not work, another process may have taken the number.
     if (errno != ENOTEMPTY && errno != EEXIST)
       throw os_failure(errno, "put in place " + next.folder.string());
   }
 }
 
+// All that the link will lead through is on the disk before the link is.
+void Prefix::switch_to(const Generation& generation) const {
+  const Staging staging(folder_ / ".gpuenv");
+  make_link(generation.folder.lexically_relative(folder_), staging.path() / "gpu");
+  flush_folder(folder_ / generations_folder);
+  flush_folder(folder_ / ".gpuenv");
+  flush_folder(folder_);
+  rename_path(staging.path() / "gpu", folder_ / "gpu");
+  // The switch has happened, so a failure here is not the command's: a power cut would only undo
+  // it.
+  try {
+    flush_folder(folder_);
+  } catch (const Error&) {
+    ::sync();
+  }
+}
+
 Generation Prefix::install(const Lock& lock, const Store& store, const Proof& prove) const {
   Undo undo;
-  undo.expect(folder_ / generations.substr(0, generations.size() - 1));
+  undo.expect(folder_ / ".gpuenv/generations");
   undo.expect(folder_ / ".gpuenv/lock");
-  make_folders(folder_ / generations);
+  make_folders(folder_ / generations_folder);
   const Fd turn = lock_file(folder_ / ".gpuenv/lock");
   if (current()) undo.keep();
   if (differences(lock).empty()) {
@@ -143,21 +183,47 @@ Generation Prefix::install(const Lock& lock, const Store& store, const Proof& pr
     return require_current();
   }
   Generation next = add_generation(lock, store, prove);
-
-  // On a first install these links dangle until the switch, which then brings all to life at once.
-  for (const char* name : stable_names) {
-    undo.expect(folder_ / name);
-    if (::symlink(stable_target(name).c_str(), (folder_ / name).c_str()) != 0 && errno != EEXIST) {
-      throw os_failure(errno, "create the link " + (folder_ / name).string());
+  try {
+    // On a first install these links dangle until the switch, which brings all to life at once.
+    for (const char* name : stable_names) {
+      undo.expect(folder_ / name);
+      if (name_taken(folder_ / name) ||
+          ::symlink(stable_target(name).c_str(), (folder_ / name).c_str()) == 0)
+        continue;
+      if (errno != EEXIST) throw os_failure(errno, "create the link " + (folder_ / name).string());
     }
+    switch_to(next);
+  } catch (const Error&) {
+    std::error_code ignored;
+    fs::remove_all(next.folder, ignored);
+    throw;
   }
-  const Staging staging(folder_ / ".gpuenv");
-  make_link(next.folder.lexically_relative(folder_), staging.path() / "gpu");
-  flush_folder(folder_ / ".gpuenv");
-  rename_path(staging.path() / "gpu", folder_ / "gpu");
   undo.keep();
-  flush_folder(folder_);
   return next;
+}
+
+Generation Prefix::roll_back(std::optional<std::uint64_t> number, bool dry_run) const {
+  (void)require_current();
+  const Fd turn = lock_file(folder_ / ".gpuenv/lock");
+  const Generation now = require_current();
+  const auto wanted = number ? number : predecessor_of(now);
+  if (!wanted || !is_folder(generation(*wanted).folder)) {
+    throw failure("no_generation",
+                  wanted ? fmt::format("there is no generation {}", *wanted)
+                         : fmt::format("generation {} has no predecessor", now.number),
+                  {"gpuenv status lists the generations"});
+  }
+  Generation target = generation(*wanted);
+  if (const auto found = drift_of(target); !found.empty()) {
+    throw failure("drift",
+                  fmt::format("generation {} has drifted: {} ({})", *wanted, found.front().path,
+                              found.front().kind),
+                  {fmt::format("make it anew with: gpuenv apply --lock {} --prefix {}",
+                               shell_word((target.folder / "gpuenv.lock").string()),
+                               shell_word(folder_.string()))});
+  }
+  if (!dry_run) switch_to(target);
+  return target;
 }
 
 }  // namespace gpuenv

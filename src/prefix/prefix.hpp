@@ -21,6 +21,13 @@ class Prefix {
   // Throws, with the remedy, if there is none.
   [[nodiscard]] Generation require_current() const;
 
+  // Oldest first.
+  [[nodiscard]] std::vector<Generation> generations() const;
+  // `gpu` and the stable names, as far as they exist and are gpuenv's.
+  [[nodiscard]] std::vector<fs::path> own_links() const;
+  // Of the current generation and of the stable names.
+  [[nodiscard]] std::vector<Drift> drift() const;
+
   // Throws if one of gpuenv's names is taken by something that it did not make.
   void check_names() const;
   void check_writable() const;
@@ -33,7 +40,12 @@ class Prefix {
   // prefix is as it was. If another process has just installed the same, that one is proved.
   [[nodiscard]] Generation install(const Lock& lock, const Store& store, const Proof& prove) const;
 
+  // Makes a generation current: by default the one that was so before this one. Throws if it has
+  // drifted.
+  [[nodiscard]] Generation roll_back(std::optional<std::uint64_t> number, bool dry_run) const;
+
  private:
+  void switch_to(const Generation& generation) const;
   [[nodiscard]] Generation generation(std::uint64_t number) const;
   [[nodiscard]] Generation add_generation(const Lock& lock, const Store& store,
                                           const Proof& prove) const;

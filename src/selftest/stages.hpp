@@ -7,6 +7,7 @@
 #include <map>
 
 #include "selftest/selftest.hpp"
+#include "sys/cores.hpp"
 #include "sys/process.hpp"
 
 namespace gpuenv {

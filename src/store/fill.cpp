@@ -9,13 +9,20 @@
 
 #include "fetch/download.hpp"
 #include "fetch/url.hpp"
-#include "sys/process.hpp"
+#include "store/add.hpp"
 
 namespace gpuenv {
 namespace {
 
-size_t worker_count(size_t transfers) {
-  return std::min<size_t>(transfers, std::clamp(usable_cores() + 1, 3U, 6U));
+// One more than the cores, since each also waits for the network and the disk.
+size_t worker_count(size_t transfers, unsigned jobs) {
+  return std::min<size_t>(transfers, jobs == 1 ? 1 : std::min(jobs + 1, 8U));
+}
+
+// Roughly in proportion to the time that decoding takes.
+std::uint64_t cost_of(const Archive& archive) {
+  if (archive.file.ends_with(".bz2") || archive.file.ends_with(".xz")) return archive.size * 10;
+  return archive.size;
 }
 
 void require_space(const fs::path& place, std::uint64_t bytes, const std::string& remedy) {
@@ -44,18 +51,18 @@ std::vector<Transfer> transfers_for(const Lock& lock, const Store& store,
     if (!was_opened(archive)) transfer.unpacked_bytes = unpacked_size(archive);
   }
   std::stable_sort(transfers.begin(), transfers.end(), [](const Transfer& a, const Transfer& b) {
-    return a.archive->size > b.archive->size;
+    return cost_of(*a.archive) > cost_of(*b.archive);
   });
   return transfers;
 }
 
 void check_space(const std::vector<Transfer>& transfers, const Lock& lock, const Store& store,
-                 const fs::path& prefix) {
+                 const fs::path& prefix, unsigned jobs) {
   std::uint64_t store_bytes = 0;
   for (size_t i = 0; i < transfers.size(); ++i) {
     // A download is kept only until it is unpacked.
     const bool held =
-        i < worker_count(transfers.size()) && is_remote(transfers[i].location.address);
+        i < worker_count(transfers.size(), jobs) && is_remote(transfers[i].location.address);
     store_bytes += transfers[i].unpacked_bytes + (held ? transfers[i].archive->size : 0);
   }
   require_space(store.root(), store_bytes, "GPUENV_CACHE_DIR");
@@ -71,26 +78,27 @@ void check_space(const std::vector<Transfer>& transfers, const Lock& lock, const
 
 void fill(const Store& store, const std::vector<Transfer>& transfers, const FetchSettings& settings,
           const std::function<void(const Progress&)>& report) {
-  for (const Transfer& transfer : transfers) {
-    check_reachable(*transfer.archive, transfer.location, settings.offline);
-  }
+  std::map<const Transfer*, std::vector<Location>> places;
+  for (const Transfer& transfer : transfers)
+    places[&transfer] = places_to_try(*transfer.archive, transfer.location, settings.offline);
+  const auto shared = store.share_with_group();
   std::atomic<size_t> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr first_failure;
 
   const auto run = [&](const Transfer& transfer) {
-    const auto reporter = [&](Progress::Phase phase) {
-      return [&, phase](std::uint64_t bytes) {
-        if (failed) throw failure("cancelled", "another archive failed");
-        report({&transfer, phase, bytes});
-      };
+    const bool remote = is_remote(places.at(&transfer).front().address);
+    std::atomic<bool> arrived{!remote};
+    const auto tell = [&](bool wanted, Progress::Phase phase, std::uint64_t bytes) {
+      if (failed) throw failure("cancelled", "another archive failed");
+      if (wanted) report({&transfer, phase, bytes});
     };
-    const auto fetch = [&](const fs::path& scratch) {
-      reporter(Progress::Phase::fetching)(0);
-      return fetch_archive(*transfer.archive, transfer.location, settings.environment, scratch,
-                           reporter(Progress::Phase::fetching));
-    };
-    store.add(*transfer.archive, fetch, reporter(Progress::Phase::unpacking));
+    add_archive(store, *transfer.archive, places.at(&transfer), settings,
+                {[&](std::uint64_t bytes) {
+                   arrived = !remote || bytes == transfer.archive->size;
+                   tell(remote, Progress::Phase::fetching, bytes);
+                 },
+                 [&](std::uint64_t bytes) { tell(arrived, Progress::Phase::unpacking, bytes); }});
     report({&transfer, Progress::Phase::done, transfer.archive->size});
   };
   const auto work = [&] {
@@ -101,7 +109,7 @@ void fill(const Store& store, const std::vector<Transfer>& transfers, const Fetc
     }
   };
   {
-    std::vector<std::jthread> workers(worker_count(transfers.size()));
+    std::vector<std::jthread> workers(worker_count(transfers.size(), settings.jobs));
     for (std::jthread& worker : workers) worker = std::jthread(work);
   }
   if (first_failure) std::rethrow_exception(first_failure);

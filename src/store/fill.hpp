@@ -18,15 +18,16 @@ struct Transfer {
   std::uint64_t unpacked_bytes;
 };
 
-// The largest first. Locations are settled only for sources that are needed. Contacts nothing.
+// The costliest first. Locations are settled only for sources that are needed. Contacts nothing.
 std::vector<Transfer> transfers_for(const Lock& lock, const Store& store,
                                     const FetchSettings& settings);
 
 // Throws if the store's disk, or the prefix's, is too small for what is to come.
 void check_space(const std::vector<Transfer>& transfers, const Lock& lock, const Store& store,
-                 const fs::path& prefix);
+                 const fs::path& prefix, unsigned jobs);
 
 struct Progress {
+  // Unpacking goes on during the first phase too; the second is what is left when all has arrived.
   enum class Phase { fetching, unpacking, done };
   const Transfer* transfer;
   Phase phase;

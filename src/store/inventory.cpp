@@ -1,28 +1,29 @@
 #include "store/inventory.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <map>
 
 #include "model/manifest.hpp"
+#include "sys/checksum.hpp"
 
 namespace gpuenv {
 namespace {
-
-constexpr std::string_view record_name = "inventory.json";
 
 void collect(const fs::path& folder, const std::string& inner, Inventory& inventory) {
   for (const std::string& name : list_folder(folder / inner)) {
     const std::string path = inner + name;
     struct stat status {};
-    if (path == record_name || ::lstat((folder / path).c_str(), &status) != 0) continue;
+    if (path == inventory_name || ::lstat((folder / path).c_str(), &status) != 0) continue;
     if (S_ISDIR(status.st_mode)) {
       collect(folder, path + "/", inventory);
     } else if (S_ISLNK(status.st_mode)) {
       inventory.push_back({.path = path, .link = link_target(folder / path)});
     } else {
       inventory.push_back({path, static_cast<std::uint64_t>(status.st_size),
-                           static_cast<std::uint64_t>(status.st_mtime)});
+                           static_cast<std::uint64_t>(status.st_mtim.tv_sec * 1'000'000'000 +
+                                                      status.st_mtim.tv_nsec)});
     }
   }
 }
@@ -30,12 +31,19 @@ void collect(const fs::path& folder, const std::string& inner, Inventory& invent
 JsonOut item_json(const Item& item) {
   JsonOut json = JsonOut::object({{"path", item.path}});
   if (!item.link.empty()) return json.set("link", item.link);
-  return json.set("size", item.size).set("time", item.time).set_if_any("soname", item.soname);
+  return json.set("size", item.size)
+      .set("time", item.time)
+      .set_if_any("soname", item.soname)
+      .set_if_any("checksum", item.checksum);
 }
 
 Item read_item(const JsonIn& json) {
-  return {read_inner_path(json["path"]), json.number("size"), json.number("time"),
-          json.text("link"), json.find("soname") ? read_bare_name(json["soname"]) : ""};
+  return {read_inner_path(json["path"]),
+          json.number("size"),
+          json.number("time"),
+          json.text("link"),
+          json.find("soname") ? read_bare_name(json["soname"]) : "",
+          json.text("checksum")};
 }
 
 }  // namespace
@@ -49,14 +57,14 @@ Inventory take_inventory(const fs::path& folder) {
 void write_inventory(const fs::path& folder, const Inventory& inventory) {
   const JsonOut json = JsonOut::object(
       {{"schema", current_schema}, {"items", JsonOut::array(inventory, item_json)}});
-  write_file(folder / record_name, json.line(), 0444);
+  write_file(folder / inventory_name, json.line(), 0444);
 }
 
 std::optional<Inventory> read_inventory(const fs::path& folder) {
-  const auto text = try_read_file(folder / record_name);
+  const auto text = try_read_file(folder / inventory_name);
   if (!text) return std::nullopt;
   try {
-    const JsonIn json = JsonIn::parse(*text, folder / record_name, "bad_inventory");
+    const JsonIn json = JsonIn::parse(*text, folder / inventory_name, "bad_inventory");
     json.check_schema();
     return json.list("items", read_item);
   } catch (const Error& error) {
@@ -65,21 +73,32 @@ std::optional<Inventory> read_inventory(const fs::path& folder) {
   }
 }
 
-Strings drift(const fs::path& folder, const Inventory& recorded) {
+std::vector<Drift> drift(const fs::path& folder, const Inventory& recorded) {
   std::map<std::string, Item> present;
   for (const Item& item : take_inventory(folder)) present[item.path] = item;
-  Strings differences;
+  std::vector<Drift> differences;
   for (const Item& item : recorded) {
     const auto found = present.extract(item.path);
     if (!found) {
-      differences.push_back(item.path + " is missing");
+      differences.push_back({item.path, "missing"});
     } else if (const Item& now = found.mapped();
                now.size != item.size || now.time != item.time || now.link != item.link) {
-      differences.push_back(item.path + " was changed");
+      differences.push_back({item.path, "changed"});
     }
   }
-  for (const auto& [path, item] : present) differences.push_back(path + " was added");
+  for (const auto& [path, item] : present) differences.push_back({path, "added"});
   return differences;
+}
+
+Strings mark_wrong_content(const fs::path& folder, const Inventory& recorded) {
+  Strings wrong;
+  for (const Item& item : recorded) {
+    const fs::path file = folder / item.path;
+    if (item.checksum.empty() || !is_file(file) || checksum_of(file) == item.checksum) continue;
+    ::utimensat(AT_FDCWD, file.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    wrong.push_back(item.path);
+  }
+  return wrong;
 }
 
 }  // namespace gpuenv

@@ -12,23 +12,35 @@
 
 namespace gpuenv {
 
+constexpr std::string_view inventory_name = "inventory.json";
+
 struct Item {
   std::string path;  // Relative to the folder.
   std::uint64_t size = 0;
-  std::uint64_t time = 0;  // Of the last change, in seconds.
+  std::uint64_t time = 0;  // Of the last change, in nanoseconds.
   std::string link;        // The target, if it is a link.
-  std::string soname;      // Recorded in store entries only.
+  std::string soname;
+  std::string checksum;
 };
 
 using Inventory = std::vector<Item>;
 
-// The files and links beneath a folder, sorted, without the record itself.
+// The files and links beneath a folder, sorted, without the record itself. It reads no file.
 Inventory take_inventory(const fs::path& folder);
 void write_inventory(const fs::path& folder, const Inventory& inventory);
 // Nothing if the record is missing or damaged. Throws if a newer gpuenv wrote it.
 std::optional<Inventory> read_inventory(const fs::path& folder);
 
-// How the folder differs from its record, by name, size, time and link target: "lib/x is missing".
-Strings drift(const fs::path& folder, const Inventory& recorded);
+struct Drift {
+  std::string path;
+  std::string kind;  // "missing", "changed" or "added".
+};
+
+// How the folder differs from its record, by name, size, time and link target.
+std::vector<Drift> drift(const fs::path& folder, const Inventory& recorded);
+
+// Reads every file. One whose content is wrong gets a new time, where that is allowed, so that
+// `drift` sees it from then on, under all its names. Returns their paths.
+Strings mark_wrong_content(const fs::path& folder, const Inventory& recorded);
 
 }  // namespace gpuenv

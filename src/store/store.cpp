@@ -1,9 +1,8 @@
 #include "store/store.hpp"
 
-#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "archive/unpack.hpp"
-#include "loader/elf.hpp"
 #include "sys/process.hpp"
 #include "sys/sha256.hpp"
 #include "sys/staging.hpp"
@@ -21,86 +20,70 @@ fs::path cache_folder(const Environment& environment) {
   return fs::absolute(folder);
 }
 
-// Records a staged part with the sonames that its files really have.
-void seal(const PartTarget& target) {
-  Inventory inventory = take_inventory(target.folder);
-  for (Item& item : inventory) {
-    const bool loaded = item.path.starts_with("lib/") || item.path.starts_with("compat/");
-    if (!loaded || !contains(item.path, ".so")) continue;
-    const auto elf = read_elf(target.folder / item.path);
-    if (elf && !contains(elf->soname, "/") && elf->soname.starts_with("lib"))
-      item.soname = elf->soname;
-  }
-  for (const std::string& soname : target.part->sonames) {
-    if (!has(inventory, soname, &Item::soname)) {
-      throw failure("bad_archive", fmt::format("none of its libraries has the soname {}", soname),
-                    {"the lock or its manifest does not describe this archive"});
-    }
-  }
-  write_inventory(target.folder, inventory);
-  flush_folders(target.folder);
+std::optional<Entry> sound_entry(const fs::path& folder) {
+  auto inventory = read_inventory(folder);
+  if (!inventory || inventory->empty() || !drift(folder, *inventory).empty()) return std::nullopt;
+  return Entry{folder, std::move(*inventory)};
 }
 
 }  // namespace
 
-Store::Store(const Environment& environment) : root_(cache_folder(environment) / "store/v1") {}
+Store::Store(const Environment& environment) : root_(cache_folder(environment) / "store/v1") {
+  if (const fs::path site = value_of(environment, "GPUENV_SITE_CACHE_DIR"); !site.empty())
+    site_root_ = site / "store/v1";
+}
 
-fs::path Store::entry(const Archive& archive, const Part& part) const {
+fs::path Store::entry_name(const Archive& archive, const Part& part) {
   Strings rules{part.rpath};
   for (const Placement& placement : part.place)
     rules.insert(rules.end(), {placement.from, placement.to});
-  return root_ / archive.sha256 /
+  return fs::path(archive.sha256) /
          (part.component + "-" + sha256_of(join(rules, "\n")).substr(0, 12));
 }
 
-std::optional<Inventory> Store::contents(const Archive& archive, const Part& part) const {
-  const fs::path folder = entry(archive, part);
-  auto inventory = read_inventory(folder);
-  if (inventory && (inventory->empty() || !drift(folder, *inventory).empty())) inventory.reset();
-  return inventory;
+std::optional<Entry> Store::find(const Archive& archive, const Part& part) const {
+  const fs::path name = entry_name(archive, part);
+  auto entry = sound_entry(root_ / name);
+  return entry || site_root_.empty() ? entry : sound_entry(site_root_ / name);
 }
 
 std::vector<const Part*> Store::missing_parts(const Archive& archive) const {
   std::vector<const Part*> missing;
   for (const Part& part : archive.parts) {
-    if (!contents(archive, part)) missing.push_back(&part);
+    if (!find(archive, part)) missing.push_back(&part);
   }
   return missing;
 }
 
-void Store::add(const Archive& archive, const Fetch& fetch,
-                const std::function<void(std::uint64_t)>& on_unpacked) const {
-  make_folders(root_ / "locks");
-  const Fd turn = lock_file(root_ / "locks" / archive.sha256);
-  const std::vector<const Part*> parts = missing_parts(archive);
-  if (parts.empty()) return;
+Fd Store::use_for(const fs::path& prefix) const {
+  const auto shared = share_with_group();
+  std::error_code ignored;
+  fs::create_directories(root_ / "prefixes", ignored);
+  Fd lock = lock_file(root_ / "lock", LockKind::shared);
+  fs::create_symlink(prefix, root_ / "prefixes" / sha256_of(prefix.string()).substr(0, 16),
+                     ignored);
+  return lock;
+}
 
-  const Staging staging(root_);
-  std::vector<PartTarget> targets;
-  targets.reserve(parts.size());
-  for (const Part* part : parts)
-    targets.push_back({part, staging.path() / std::to_string(targets.size())});
-  const fs::path file = fetch(staging.path());
-  try {
-    unpack(file, archive.file, targets, on_unpacked);
-    for (const PartTarget& target : targets) seal(target);
-  } catch (const Error& error) {
-    throw error.within(archive.file);
-  }
+std::shared_ptr<void> Store::share_with_group() const {
+  struct stat status {};
+  if (::stat(root_.parent_path().parent_path().c_str(), &status) != 0 ||
+      (status.st_mode & S_IWGRP) == 0)
+    return nullptr;
+  const mode_t earlier = ::umask(0);
+  ::umask(earlier & ~mode_t{S_IRWXG});
+  return {nullptr, [earlier](void*) { ::umask(earlier); }};
+}
 
-  make_folders(root_ / archive.sha256);
-  for (const PartTarget& target : targets) {
-    // Where locks do not work, another process may publish the same entry first. That is as good.
-    const fs::path to = entry(archive, *target.part);
-    if (name_taken(to) && !contents(archive, *target.part)) {
-      rename_path(to, target.folder.string() + "-damaged");
-    }
-    if (::rename(target.folder.c_str(), to.c_str()) != 0) {
-      const int cause = errno;
-      if (!contents(archive, *target.part)) throw os_failure(cause, "put in place " + to.string());
-    }
+void Store::publish(const Archive& archive, const Part& part, const fs::path& staged) const {
+  const fs::path to = root_ / entry_name(archive, part);
+  make_folders(to.parent_path());
+  if (name_taken(to) && !sound_entry(to))
+    (void)::rename(to.c_str(), (staged.string() + "-damaged").c_str());
+  if (::rename(staged.c_str(), to.c_str()) != 0) {
+    const int cause = errno;
+    if (!sound_entry(to)) throw os_failure(cause, "put in place " + to.string());
   }
-  flush_folder(root_ / archive.sha256);
 }
 
 }  // namespace gpuenv

@@ -1,8 +1,14 @@
 #pragma once
 
-// Unpacked archives, shared by all prefixes. An entry is one part of one archive, laid out as in a
-// generation: store/v1/<archive's SHA-256>/<component>-<hash of its placements>/. It appears by one
-// rename, and never changes.
+// Unpacked archives, shared by all prefixes.
+//
+//   store/v1/<archive's SHA-256>/<component>-<hash of its placements>/
+//                                 an entry: one part of one archive, laid out as in a generation.
+//                                 It appears by one rename, and never changes.
+//   store/v1/partial/<SHA-256>    a download to resume
+//   store/v1/prefixes/<hash>      links to the prefixes that use the store
+//   store/v1/locks/<SHA-256>      held while that archive is added
+//   store/v1/lock                 shared by every `apply`; `gc` holds it alone
 
 #include <functional>
 #include <optional>
@@ -13,26 +19,37 @@
 
 namespace gpuenv {
 
+struct Entry {
+  fs::path folder;
+  Inventory inventory;
+};
+
 class Store {
  public:
-  // GPUENV_CACHE_DIR, else the XDG cache folder. Nothing is made yet.
+  // GPUENV_CACHE_DIR, else the XDG cache folder; beneath it the read-only GPUENV_SITE_CACHE_DIR.
+  // Nothing is made yet.
   explicit Store(const Environment& environment);
 
   [[nodiscard]] const fs::path& root() const { return root_; }
-  [[nodiscard]] fs::path entry(const Archive& archive, const Part& part) const;
-  // Nothing if the entry is absent or damaged.
-  [[nodiscard]] std::optional<Inventory> contents(const Archive& archive, const Part& part) const;
+  // An entry's path beneath a store's root.
+  [[nodiscard]] static fs::path entry_name(const Archive& archive, const Part& part);
+  // Nothing if no store has it undamaged.
+  [[nodiscard]] std::optional<Entry> find(const Archive& archive, const Part& part) const;
   [[nodiscard]] std::vector<const Part*> missing_parts(const Archive& archive) const;
 
-  // Gives the verified archive's file. It may use the scratch folder that it is passed.
-  using Fetch = std::function<fs::path(const fs::path& scratch)>;
-  // Adds what is missing of an archive, replacing damaged entries. If another process is at it,
-  // this waits and does not fetch again.
-  void add(const Archive& archive, const Fetch& fetch,
-           const std::function<void(std::uint64_t)>& on_unpacked) const;
+  // Keeps `gc` away while the result lives, and tells it of the prefix. Where the store cannot be
+  // written, it does neither.
+  [[nodiscard]] Fd use_for(const fs::path& prefix) const;
+  // While the result lives, new files get the group's permissions of the cache folder, if its group
+  // may write to it. It sets the process's umask.
+  [[nodiscard]] std::shared_ptr<void> share_with_group() const;
+
+  // Makes a staged part an entry, in place of a damaged one. Another process may have been first.
+  void publish(const Archive& archive, const Part& part, const fs::path& staged) const;
 
  private:
   fs::path root_;
+  fs::path site_root_;
 };
 
 }  // namespace gpuenv

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <memory>
 #include <random>
 
@@ -20,6 +21,8 @@
 namespace gpuenv {
 namespace {
 
+constexpr size_t flush_step = size_t{16} << 20U;
+
 [[noreturn]] void fail(std::string_view verb, const fs::path& path, int error_number = errno) {
   throw os_failure(error_number, fmt::format("{} {}", verb, path.string()));
 }
@@ -28,7 +31,7 @@ void copy_bytes(File& from, File& to) {
   std::vector<char> buffer(size_t{1} << 20U);
   while (const size_t count = from.read(buffer.data(), buffer.size())) {
     throw_if_interrupted();
-    to.write({buffer.data(), count});
+    to.write_behind({buffer.data(), count});
   }
 }
 
@@ -50,6 +53,38 @@ File File::create(const fs::path& path, mode_t mode) {
   return {std::move(fd), path};
 }
 
+File File::open_to_append(const fs::path& path) {
+  Fd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666));
+  if (!fd) fail("create", path);
+  return {std::move(fd), path};
+}
+
+std::uint64_t File::size() const {
+  struct stat status {};
+  if (::fstat(fd(), &status) != 0) fail("read", path_);
+  return static_cast<std::uint64_t>(status.st_size);
+}
+
+void File::read_at(std::uint64_t offset, std::span<char> buffer) const {
+  while (!buffer.empty()) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::pread(fd(), buffer.data(), buffer.size(), static_cast<off_t>(offset)));
+    if (count <= 0) fail("read", path_, count == 0 ? ENODATA : errno);
+    offset += static_cast<size_t>(count);
+    buffer = buffer.subspan(static_cast<size_t>(count));
+  }
+}
+
+void File::write_behind(std::string_view bytes) {
+  write(bytes);
+  if ((unflushed_ += bytes.size()) >= flush_step) start_flush();
+}
+
+void File::start_flush() {
+  unflushed_ = 0;
+  ::sync_file_range(fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 size_t File::read(char* buffer, size_t size) {
   const ssize_t count = TEMP_FAILURE_RETRY(::read(fd(), buffer, size));
   if (count < 0) fail("read", path_);
@@ -65,6 +100,15 @@ void File::write(std::string_view bytes) {
 }
 
 void File::flush() {
+  // A large file is waited for in steps, so that an interrupt is heard.
+  for (std::uint64_t at = flush_step, end = size(); at < end; at += flush_step) {
+    throw_if_interrupted();
+    const unsigned wait =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    if (::sync_file_range(fd(), static_cast<off_t>(at - flush_step), flush_step, wait) == 0)
+      continue;
+    if (errno == EIO || errno == ENOSPC || errno == EDQUOT) fail("write", path_);
+  }
   // Some file systems cannot flush a folder, and say EINVAL.
   if (::fsync(fd()) != 0 && errno != EINVAL) fail("write", path_);
 }
@@ -180,9 +224,13 @@ void clone_file(const fs::path& from, const fs::path& to) {
   File source = File::open(from);
   struct stat status {};
   if (::fstat(source.fd(), &status) != 0) fail("read", from);
+  // Trying a reflink costs a file, so a file system that has refused one is not asked again.
+  static std::atomic<dev_t> without_reflinks{0};
+  if (without_reflinks == status.st_dev && ::link(from.c_str(), to.c_str()) == 0) return;
   const mode_t mode = status.st_mode & 0777U;
   File copy = File::create(to, mode);
   if (::ioctl(copy.fd(), FICLONE, source.fd()) != 0) {
+    without_reflinks = status.st_dev;
     ::unlink(to.c_str());
     if (::link(from.c_str(), to.c_str()) == 0) return;
     copy = File::create(to, mode);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -42,10 +43,19 @@ class File {
   // Fails if the name is taken, even by a link.
   static File create(const fs::path& path, mode_t mode);
 
+  // Makes it if need be. It can be read too, from its start.
+  static File open_to_append(const fs::path& path);
+
   // Returns 0 at the end.
   size_t read(char* buffer, size_t size);
+  // Fills the buffer, or throws. Safe from several threads.
+  void read_at(std::uint64_t offset, std::span<char> buffer) const;
   void write(std::string_view bytes);
+  // Writes, and has the disk start on each few megabytes at once, so that `flush` has little left.
+  void write_behind(std::string_view bytes);
+  void start_flush();
   void flush();
+  [[nodiscard]] std::uint64_t size() const;
   [[nodiscard]] int fd() const { return fd_.get(); }
 
  private:
@@ -53,6 +63,7 @@ class File {
 
   Fd fd_;
   fs::path path_;
+  size_t unflushed_ = 0;
 };
 
 // Stops a little past 32 MiB, which no caller accepts: an endless input cannot fill memory.

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -136,12 +135,6 @@ std::chrono::seconds time_setting(const Environment& environment, const std::str
                     {"set it to a whole number of seconds, from 1 to 86400"});
   }
   return std::chrono::seconds(seconds);
-}
-
-unsigned usable_cores() {
-  cpu_set_t set;
-  if (::sched_getaffinity(0, sizeof set, &set) == 0) return static_cast<unsigned>(CPU_COUNT(&set));
-  return std::max(1U, std::thread::hardware_concurrency());
 }
 
 std::string describe_end(const ChildResult& result) {

@@ -19,8 +19,6 @@ fs::path find_program(const std::string& name, const Environment& environment);
 // A time limit from a variable that holds seconds. Throws if it holds anything else.
 std::chrono::seconds time_setting(const Environment& environment, const std::string& variable,
                                   unsigned fallback);
-// The cores that this process may use.
-unsigned usable_cores();
 
 struct ChildResult {
   enum class End { exited, signalled, timed_out };

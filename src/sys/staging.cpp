@@ -25,16 +25,29 @@ bool abandoned(const fs::path& folder) {
   return ::lstat(folder.c_str(), &status) == 0 && ::time(nullptr) - status.st_mtime > 86400;
 }
 
+// The file "owner" goes last, so that what a kill leaves is still known as abandoned.
 void remove_tree(const fs::path& path) {
   std::error_code ignored;
+  for (const std::string& name : list_folder(path)) {
+    if (name != "owner") fs::remove_all(path / name, ignored);
+  }
   fs::remove_all(path, ignored);
 }
 
 }  // namespace
 
-Fd lock_file(const fs::path& path) {
+std::vector<fs::path> abandoned_staging(const fs::path& parent) {
+  std::vector<fs::path> folders;
+  for (const std::string& name : list_folder(parent)) {
+    if (name.starts_with(staging_prefix) && abandoned(parent / name))
+      folders.push_back(parent / name);
+  }
+  return folders;
+}
+
+Fd lock_file(const fs::path& path, LockKind kind) {
   Fd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  while (fd && ::flock(fd.get(), LOCK_EX | LOCK_NB) != 0) {
+  while (fd && ::flock(fd.get(), (kind == LockKind::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return {};
     throw_if_interrupted();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -44,9 +57,7 @@ Fd lock_file(const fs::path& path) {
 
 Staging::Staging(const fs::path& parent)
     : path_(parent / (std::string(staging_prefix) + unique_suffix())) {
-  for (const std::string& name : list_folder(parent)) {
-    if (name.starts_with(staging_prefix) && abandoned(parent / name)) remove_tree(parent / name);
-  }
+  for (const fs::path& folder : abandoned_staging(parent)) remove_tree(folder);
   make_folders(path_);
   owner_ = lock_file(path_ / "new-owner");
   if (owner_) (void)::rename((path_ / "new-owner").c_str(), (path_ / "owner").c_str());

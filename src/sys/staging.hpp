@@ -4,10 +4,15 @@
 
 namespace gpuenv {
 
-// Takes an exclusive lock on a file, which it makes if need be, and holds it while the result
+enum class LockKind { exclusive, shared };
+
+// Takes a lock on a file, which it makes if need be, and holds it while the result
 // lives. Locks only save work: where they do not function the result is empty and the caller goes
 // on, since renames keep things correct.
-Fd lock_file(const fs::path& path);
+Fd lock_file(const fs::path& path, LockKind kind = LockKind::exclusive);
+
+// The staging folders in `parent` whose process was killed.
+std::vector<fs::path> abandoned_staging(const fs::path& parent);
 
 // A private folder that is removed with all in it when this goes out of scope. Making one also
 // removes those in the same parent whose process was killed.

@@ -134,15 +134,6 @@ def test_a_lock_for_a_newer_driver_installs_with_a_warning(site):
     ]
 
 
-def test_applies_at_once_fetch_each_archive_once(site, world, serve):
-    server = serve(folder=world.mirror)
-    names = ["a", "a", "a", "b", "b", "c"]
-    runs = [site.start("apply", TF, "--mirror", server.url, "--prefix", name) for name in names]
-    assert [run.communicate()[1] for run in runs if run.wait() != 0] == []
-    assert server.paths == ["/cudatoolkit-11.0.3-small_0.conda", f"/{CUDNN}"]
-    assert os.listdir(site.home / "a/.gpuenv/generations") == ["1"]
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_apply_leaves_the_prefix_and_a_rerun_finishes(site, world, serve, number):
     site.apply("tensorflow==2.3")

@@ -1,10 +1,13 @@
 """Every fault gives a clear error, and leaves the prefix as it was."""
 
+import bz2
 import hashlib
 import json
 import shutil
 import subprocess
 import tarfile
+import types
+import zipfile
 
 import pytest
 from support import packages
@@ -127,6 +130,48 @@ def test_an_archive_that_is_not_what_the_lock_says(upgrade, content, code, said)
     upgrade.repack(CUDNN, {MAIN: content()})
     got, text = upgrade.refused()
     assert got == code and said in text
+
+
+def header(name, size):
+    entry = tarfile.TarInfo(name)
+    entry.size = size
+    return entry.tobuf(tarfile.GNU_FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("tar", "said"),
+    [
+        (lambda: header("bomb", 2**40) + bytes(10**6), "more than 32 GiB"),
+        (lambda: header("empty", 0) * 100_001, "more than 100000 members"),
+    ],
+)
+def test_an_archive_past_the_limits_is_refused_in_little_memory(upgrade, tar, said):
+    content = tar()
+    piece = 512 * 200  # Equal streams, one after another, are quick to make.
+    packed = bz2.compress(content[:piece]) + bz2.compress(content[piece : 2 * piece]) * (
+        len(content) // piece
+    )
+    (upgrade.mirror / CUDNN).write_bytes(packed)
+    upgrade.trust(CUDNN)
+    upgrade.site.wrapper = [*upgrade.site.wrapper, "prlimit", "--data=400000000", "--stack=2000000"]
+    code, text = upgrade.refused()
+    assert code == "archive_too_large" and said in text
+
+
+def test_an_endless_lock_is_refused_in_little_memory(site):
+    site.wrapper = [*site.wrapper, "prlimit", "--data=200000000"]
+    assert "larger than 8 MiB" in site.error("apply", "--lock", "/dev/zero", "-p", "p", exit=2)[1]
+
+
+def test_a_wheel_that_was_written_as_a_stream_is_read_too(upgrade):
+    with (upgrade.mirror / WHEEL).open("wb") as file:
+        pipe = types.SimpleNamespace(write=file.write, flush=file.flush)
+        with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as wheel:
+            for name, content in upgrade.world.members[WHEEL].items():
+                wheel.writestr(name, content)
+    upgrade.trust(WHEEL)
+    upgrade.site.apply()
+    assert (upgrade.site.prefix / "gpu/bin/ptxas").read_bytes() == packages.ptxas("11.8.89")
 
 
 def test_a_missing_archive(upgrade):

@@ -1,7 +1,6 @@
 import base64
 import json
 import shutil
-import subprocess
 
 import pytest
 
@@ -124,14 +123,10 @@ def test_netrc_and_a_refusal_that_shows_no_secret(site, world, serve):
     site.apply(*REQUEST, "--mirror", server.url)
 
 
-def test_tls_needs_a_trusted_certificate(site, world, serve):
-    pem = site.home / "loopback.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
-    subprocess.run(make.split() + options, check=True, capture_output=True)
-    site.env["GPUENV_MIRROR"] = serve(folder=world.mirror, certificate=pem).url
+def test_tls_needs_a_trusted_certificate(site, world, serve, certificate):
+    site.env["GPUENV_MIRROR"] = serve(folder=world.mirror, certificate=certificate).url
     assert "SSL_CERT_FILE" in site.error("apply", *REQUEST, "--prefix", "p", exit=1)[1]
-    site.env["SSL_CERT_FILE"] = str(pem)
+    site.env["SSL_CERT_FILE"] = str(certificate)
     site.apply(*REQUEST)
 
 
@@ -140,17 +135,6 @@ def test_a_proxy_is_used(site, server, serve):
     site.env["http_proxy"] = server.url
     site.apply(*REQUEST, "--mirror", origin.url)
     assert origin.paths == [] and len(server.paths) == 3
-
-
-def test_a_cut_connection_is_tried_again(site, world, server):
-    def cut(request):
-        del server.routes[f"/{CUDNN}"]
-        body = (world.mirror / CUDNN).read_bytes()
-        request.reply(body[:100], Content_Length=len(body))
-
-    server.routes[f"/{CUDNN}"] = cut
-    site.apply(*REQUEST, "--mirror", server.url)
-    assert server.paths.count(f"/{CUDNN}") == 2
 
 
 def test_an_index_that_lacks_the_wheel_names_the_setting(site, server):

@@ -77,7 +77,7 @@ def test_the_cudnn_declarations(cuda_headers, tmp_path, spec):
     else:
         with tarfile.open(archive, "r|bz2") as tar:
             for member in tar:  # conda stores the smallest files first.
-                if member.size > 10**7:
+                if member.size > 10**7 and any(tmp_path.rglob("cudnn.h")):
                     break
                 if member.isfile() and member.name.endswith(".h"):
                     tar.extract(member, tmp_path)

@@ -129,7 +129,12 @@ def tar_bytes(members, compression=""):
 
 
 def write_archive(path, members):
-    if path.name.endswith((".bz2", ".xz", ".gz")):
+    if path.suffix == ".xz":  # In several blocks, so that they are decoded side by side.
+        path.write_bytes(
+            subprocess.check_output(["xz", "-T2", "--block-size=16384"], input=tar_bytes(members))
+        )
+        return
+    if path.suffix == ".bz2":
         path.write_bytes(tar_bytes(members, path.suffix[1:]))
         return
     if path.suffix == ".conda":

@@ -1,0 +1,41 @@
+#include <fmt/core.h>
+
+#include "cli/inputs.hpp"
+#include "cli/reports.hpp"
+
+namespace gpuenv {
+namespace {
+
+Exit run(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const Output output(invocation);
+  const auto number = parse_unsigned(arguments.to);
+  if (!arguments.to.empty() && !number) {
+    throw bad_input("usage", fmt::format("'{}' is not a generation's number", arguments.to),
+                    {"gpuenv status lists them"});
+  }
+  const Generation target = chosen_prefix(invocation).roll_back(number, arguments.dry_run);
+  output.object(Output::report()
+                    .set("prefix", target.prefix.string())
+                    .set("generation", target.number)
+                    .set("dry_run", arguments.dry_run));
+  output.line(fmt::format("{} {} generation {}: {}", target.prefix.string(),
+                          arguments.dry_run ? "would go back to" : "is back at", target.number,
+                          headline(lock_of(target), load_catalog_for(arguments, {}))));
+  if (!arguments.dry_run) output.line("A shell that has it active must source it again.");
+  return Exit::ok;
+}
+
+}  // namespace
+
+Command rollback_command() {
+  return {"rollback",
+          "Make the previous generation current again",
+          {prefix_options(),
+           {{"--to", "N", "Go to this generation instead", &Arguments::to},
+            {"--dry-run", "", "Only say what would be done", &Arguments::dry_run}},
+           report_options()},
+          run};
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,42 @@
+#include "sys/checksum.hpp"
+
+#include <fmt/core.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "sys/interrupt.hpp"
+
+namespace gpuenv {
+namespace {
+
+XXH3_state_t* as_state(void* state) { return static_cast<XXH3_state_t*>(state); }
+
+}  // namespace
+
+Checksum::Checksum()
+    : state_(XXH3_createState(), [](void* state) { XXH3_freeState(as_state(state)); }) {
+  if (!state_) throw std::bad_alloc();
+  XXH3_64bits_reset(as_state(state_.get()));
+}
+
+void Checksum::update(std::string_view bytes) {
+  XXH3_64bits_update(as_state(state_.get()), bytes.data(), bytes.size());
+}
+
+std::string Checksum::finish() const {
+  return fmt::format("{:016x}", XXH3_64bits_digest(as_state(state_.get())));
+}
+
+std::string checksum_of(const fs::path& file) {
+  File input = File::open(file);
+  Checksum checksum;
+  std::vector<char> buffer(size_t{256} << 10U);
+  while (const size_t count = input.read(buffer.data(), buffer.size())) {
+    throw_if_interrupted();
+    checksum.update({buffer.data(), count});
+  }
+  return checksum.finish();
+}
+
+}  // namespace gpuenv
