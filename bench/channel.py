@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 CONFIG = """
-daemon off; master_process off; pid nginx.pid; error_log error.log;
+daemon off; master_process off; user root root; pid nginx.pid; error_log error.log;
 events {{}}
 http {{
   access_log off; sendfile on; sendfile_max_chunk 1m;
-  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
+  uwsgi_temp_path t; scgi_temp_path t;
   server {{ listen 127.0.0.1:{port}; root site; }}
 }}
 """

@@ -3,7 +3,7 @@
 
     bench/install.py MIRROR [CASE...]
 
-It needs nginx, curl, micromamba, pixi and uv on PATH. Each cold run is timed through a final `sync`.
+It needs nginx, curl, micromamba, pixi and uv on PATH. Cold runs are timed through a final `sync`.
 The throttled case needs root: it runs in a network namespace whose loopback is shaped by tc.
 """
 
@@ -29,6 +29,7 @@ CASES = {
     "wheels": "tensorflow==2.18",
     "throttled": "cuda==12.9 cudnn==9.10",
 }
+PIXI = 'pixi init -c "$1" "$2" && shift && pixi add -m "$@"'
 SHAPE = (
     "ip link set lo up mtu 9000 && tc qdisc add dev lo root tbf rate 400mbit burst 1mb latency 50ms"
 )
@@ -51,34 +52,14 @@ class Case:
         files = [f"{url}/flat/{archive['file']}" for archive in self.archives]
         names = [archive["name"] for archive in self.archives]
         ours = [GPUENV, "apply", "--lock", self.lock, "--no-selftest", "--mirror", f"{url}/flat"]
+        conda = f"{url}/channel"
         peers = {
-            "micromamba": [
-                "micromamba",
-                "create",
-                "-qy",
-                "-c",
-                f"{url}/channel",
-                "-p",
-                env,
-                *names,
-            ],
-            "pixi": [
-                "sh",
-                "-c",
-                f"pixi init -c {url}/channel {env} && pixi add -m {env} {' '.join(names)}",
-            ],
+            "micromamba": ["micromamba", "create", "-qy", "-c", conda, "-p", env, *names],
+            "pixi": ["sh", "-c", PIXI, "sh", conda, env, *names],
         }
         if self.name == "wheels":
-            install = [
-                "uv",
-                "pip",
-                "install",
-                "--python",
-                sys.executable,
-                "--no-index",
-                "--no-deps",
-            ]
-            peers = {"uv": [*install, "--target", env, *files]}
+            install = ["uv", "pip", "install", "--no-index", "--no-deps", "--target", env]
+            peers = {"uv": [*install, "--python", sys.executable, *files]}
         if self.name == "throttled":
             peers = {"curl, to /dev/null": ["curl", "-fsSZ", *files]} | peers
         return peers | {"gpuenv": [*ours, "--prefix", env]}
@@ -97,9 +78,8 @@ class Case:
 
     def warm(self, command: list[str]) -> None:
         fresh = [run_once([*command[:-1], f"{command[-1]}-{i}"], self.env) for i in range(20)]
-        print(
-            f"| {self.name}: a second prefix | gpuenv | {statistics.median(fresh) * 1e3:.0f} ms | | |"
-        )
+        second = statistics.median(fresh)
+        print(f"| {self.name}: a second prefix | gpuenv | {second * 1e3:.0f} ms | | |")
         idle = median_cost(command, 30, self.env).seconds
         print(f"| {self.name}: nothing to do | gpuenv | {idle * 1e3:.0f} ms | | |", flush=True)
 

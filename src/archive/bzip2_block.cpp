@@ -63,10 +63,10 @@ class Code {
     std::uint16_t rank = 0;
     for (length = 1; length <= max_code; ++length) {
       first_rank_[length] = rank;
-      for (std::uint16_t symbol = 0; symbol < symbols; ++symbol) {
+      for (unsigned symbol = 0; symbol < symbols; ++symbol) {
         // An unused table may have more codes than fit; those can never be read.
         if (lengths[symbol] != length || next >= (1U << max_code)) continue;
-        by_rank_[rank++] = symbol;
+        by_rank_[rank++] = static_cast<std::uint16_t>(symbol);
         if (length <= quick_bits) {
           std::fill_n(&quick_[next >> (max_code - quick_bits)], 1U << (quick_bits - length),
                       symbol << 5U | length);

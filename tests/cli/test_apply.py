@@ -34,6 +34,7 @@ def test_plan_then_apply_gives_a_cuda_home(site):
 def test_only_what_is_needed_is_placed_and_links_are_relative(site):
     site.apply(TF)
     paths = list((site.prefix / ".gpuenv").rglob("*")) + list(site.cache.rglob("*"))
+    paths = [path for path in paths if path.parent.name != "prefixes"]  # gc's list of prefixes
     for unwanted in (
         "stubs",
         "libssl",

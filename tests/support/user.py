@@ -47,9 +47,9 @@ class User:
 
     def start(self, *words):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(
-            self.command(*words), env=self.env, cwd=self.home, text=True, **pipes
-        )
+        # A test run in a shell's background would pass on an ignored SIGINT.
+        command = ["env", "--default-signal=INT", *self.command(*words)]
+        return subprocess.Popen(command, env=self.env, cwd=self.home, text=True, **pipes)
 
     def json(self, *words, exit=0):
         report = json.loads(self.run(*words, "--json", exit=exit).stdout)
