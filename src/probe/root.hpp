@@ -10,7 +10,7 @@ namespace gpuenv {
 // taken from it are as that machine would spell them.
 class Root {
  public:
-  explicit Root(fs::path folder = "/") : folder_(real_path(folder)) {}
+  explicit Root(const fs::path& folder = "/") : folder_(real_path(folder)) {}
 
   [[nodiscard]] bool is_real() const { return folder_ == "/"; }
   // The path by which this process reaches the file.
