@@ -49,8 +49,10 @@ std::vector<CacheEntry> parse_ld_cache(std::string_view bytes) {
   for (size_t i = 0, at = table.first; i < table.count && at + table.stride <= bytes.size();
        ++i, at += table.stride) {
     const std::uint32_t flags = word_at(bytes, at);
-    const CacheEntry entry{string_at(bytes, table.strings + word_at(bytes, at + 4)),
-                           string_at(bytes, table.strings + word_at(bytes, at + 8))};
+    const CacheEntry entry{
+        string_at(bytes, table.strings + word_at(bytes, at + 4)),
+        string_at(bytes, table.strings + word_at(bytes, at + 8)), flags == aarch64_flags,
+        table.stride > 12 && (word_at(bytes, at + 16) | word_at(bytes, at + 20)) != 0};
     if ((flags == x86_64_flags || flags == aarch64_flags) && !entry.path.empty()) {
       entries.push_back(entry);
     }

@@ -9,6 +9,8 @@ namespace gpuenv {
 struct CacheEntry {
   std::string_view name;
   std::string_view path;
+  bool aarch64 = false;
+  bool hwcaps = false;  // It serves only CPUs that support the subfolder that it lies in.
 };
 
 // The 64-bit entries of an ld.so.cache, in its order, as views into `bytes`. A damaged cache gives

@@ -1,0 +1,157 @@
+#include "loader/image.hpp"
+
+#include <elf.h>
+
+#include "loader/bytes.hpp"
+
+namespace gpuenv {
+namespace {
+
+// More than any real file has; it bounds the work on a damaged one.
+constexpr unsigned most_entries = 4096;
+
+struct Layout {
+  std::string_view file;
+  std::vector<Elf64_Phdr> loads;
+  std::map<Elf64_Sxword, Elf64_Xword> tags;
+
+  [[nodiscard]] Elf64_Xword value(Elf64_Sxword tag) const {
+    const auto found = tags.find(tag);
+    return found == tags.end() ? 0 : found->second;
+  }
+  // From the address in a tag to the end of its segment.
+  [[nodiscard]] std::string_view table(Elf64_Sxword tag) const {
+    if (!tags.contains(tag)) return {};
+    for (const Elf64_Phdr& load : loads) {
+      const Elf64_Addr within = value(tag) - load.p_vaddr;
+      if (value(tag) >= load.p_vaddr && within < load.p_filesz)
+        return bytes::slice(file, load.p_offset + within, load.p_filesz - within);
+    }
+    return {};
+  }
+};
+
+std::string_view header_defect(std::string_view file, const Elf64_Ehdr& header) {
+  if (file.empty()) return "it is empty";
+  if (file.starts_with("version https://git-lfs")) return "it is a Git LFS pointer";
+  if (!file.starts_with(ELFMAG)) return "it is not an ELF file";
+  if (file.size() < sizeof header) return "it is cut short";
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return "it is a 32-bit file";
+  if (header.e_ident[EI_DATA] != ELFDATA2LSB) return "it is for a big-endian CPU";
+  if (header.e_ident[EI_OSABI] != ELFOSABI_SYSV && header.e_ident[EI_OSABI] != ELFOSABI_GNU)
+    return "it is for another operating system";
+  if (header.e_type != ET_DYN && header.e_type != ET_EXEC)
+    return "it is neither a program nor a shared library";
+  if (header.e_phentsize != sizeof(Elf64_Phdr)) return "its header is damaged";
+  if (!bytes::holds(file, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr)))
+    return "it is cut short";
+  return {};
+}
+
+void read_versions(Image& image, const Layout& layout) {
+  std::string_view rest = layout.table(DT_VERNEED);
+  for (unsigned budget = most_entries; !rest.empty() && budget > 0;) {
+    const auto file = bytes::read<Elf64_Verneed>(rest, 0);
+    for (std::string_view entry = bytes::slice(rest, file.vn_aux); --budget > 0;) {
+      const auto need = bytes::read<Elf64_Vernaux>(entry, 0);
+      image.version_needs[need.vna_other & 0x7fffU] = {bytes::text(image.strings, file.vn_file),
+                                                       bytes::text(image.strings, need.vna_name),
+                                                       (need.vna_flags & VER_FLG_WEAK) != 0};
+      if (need.vna_next == 0) break;
+      entry = bytes::slice(entry, need.vna_next);
+    }
+    if (file.vn_next == 0) break;
+    rest = bytes::slice(rest, file.vn_next);
+  }
+  rest = layout.table(DT_VERDEF);
+  for (unsigned budget = most_entries; !rest.empty() && budget > 0; --budget) {
+    const auto version = bytes::read<Elf64_Verdef>(rest, 0);
+    image.versions[version.vd_ndx & 0x7fffU] =
+        bytes::text(image.strings, bytes::read<Elf64_Verdaux>(rest, version.vd_aux).vda_name);
+    if (version.vd_next == 0) break;
+    rest = bytes::slice(rest, version.vd_next);
+  }
+}
+
+void read_dynamic(Image& image, Layout& layout, std::string_view dynamic) {
+  std::vector<Elf64_Xword> needed;
+  for (size_t i = 0; i < most_entries; ++i) {
+    const auto entry = bytes::read<Elf64_Dyn>(dynamic, i * sizeof(Elf64_Dyn));
+    if (entry.d_tag == DT_NULL) break;
+    if (entry.d_tag == DT_NEEDED) needed.push_back(entry.d_un.d_val);
+    layout.tags[entry.d_tag] = entry.d_un.d_val;
+  }
+  image.strings = layout.table(DT_STRTAB);
+  const auto text = [&](Elf64_Sxword tag) -> std::optional<std::string_view> {
+    if (!layout.tags.contains(tag)) return std::nullopt;
+    return bytes::text(image.strings, layout.value(tag));
+  };
+  for (const Elf64_Xword offset : needed) {
+    image.needed.push_back(bytes::text(image.strings, offset));
+    if (image.needed.back().empty()) image.defect = "its dynamic section is damaged";
+  }
+  image.soname = text(DT_SONAME).value_or("");
+  image.runpath = text(DT_RUNPATH);
+  if (!image.runpath) image.rpath = text(DT_RPATH);
+  image.no_default_folders = (layout.value(DT_FLAGS_1) & DF_1_NODEFLIB) != 0;
+  image.program = image.program || (layout.value(DT_FLAGS_1) & DF_1_PIE) != 0;
+  image.symbols = layout.table(DT_SYMTAB);
+  image.symbol_versions = layout.table(DT_VERSYM);
+  image.gnu_hash = layout.table(DT_GNU_HASH);
+  image.sysv_hash = layout.table(DT_HASH);
+  // The relative relocations come first and name no symbol; a framework has millions.
+  image.relocations = {bytes::slice(layout.table(DT_RELA).substr(0, layout.value(DT_RELASZ)),
+                                    layout.value(DT_RELACOUNT) * sizeof(Elf64_Rela)),
+                       layout.table(DT_JMPREL).substr(0, layout.value(DT_PLTRELSZ))};
+  read_versions(image, layout);
+}
+
+}  // namespace
+
+Image parse_image(std::string_view file) {
+  const auto header = bytes::read<Elf64_Ehdr>(file, 0);
+  Image image{.defect = header_defect(file, header)};
+  if (file.size() >= sizeof header && file.starts_with(ELFMAG)) {
+    image.other_class = header.e_ident[EI_CLASS] != ELFCLASS64;
+    image.machine = header.e_machine;
+  }
+  if (!image.defect.empty()) return image;
+
+  image.program = header.e_type == ET_EXEC;
+  image.executable_stack = header.e_machine == EM_X86_64;  // Unless a header says otherwise.
+  Layout layout{file};
+  std::string_view dynamic;
+  for (size_t i = 0; i < header.e_phnum; ++i) {
+    const auto segment = bytes::read<Elf64_Phdr>(file, header.e_phoff + i * sizeof(Elf64_Phdr));
+    const std::string_view content = bytes::slice(file, segment.p_offset, segment.p_filesz);
+    if (segment.p_type == PT_LOAD) {
+      if (content.size() != segment.p_filesz) image.defect = "it is cut short";
+      layout.loads.push_back(segment);
+    }
+    if (segment.p_type == PT_DYNAMIC) dynamic = content;
+    if (segment.p_type == PT_INTERP) image.interpreter = bytes::text(content, 0);
+    if (segment.p_type == PT_GNU_STACK) image.executable_stack = (segment.p_flags & PF_X) != 0;
+  }
+  if (image.defect.empty() && (layout.loads.empty() || (dynamic.empty() && !image.program)))
+    image.defect = "it has nothing to load";
+  if (image.defect.empty()) read_dynamic(image, layout, dynamic);
+  return image;
+}
+
+std::string_view section_of(std::string_view file, std::string_view name) {
+  const auto header = bytes::read<Elf64_Ehdr>(file, 0);
+  const std::string_view table = bytes::slice(file, header.e_shoff);
+  const auto section = [&](size_t i) {
+    return bytes::read<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr));
+  };
+  const std::string_view names = bytes::slice(file, section(header.e_shstrndx).sh_offset);
+  for (size_t i = 0; i < header.e_shnum; ++i) {
+    const Elf64_Shdr next = section(i);
+    if (next.sh_type != SHT_NOBITS &&
+        bytes::text(bytes::slice(names, next.sh_name, name.size() + 1), 0) == name)
+      return bytes::slice(file, next.sh_offset, next.sh_size);
+  }
+  return {};
+}
+
+}  // namespace gpuenv
