@@ -41,8 +41,13 @@ gpuenv_module(selftest USES model sys)
 
 gpuenv_embed(model builtin_data model/catalog.hpp "compat/*.json" "manifests/*.json")
 
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+gpuenv_module(doctor USES resolve probe prefix OUTSIDE PkgConfig::re2)
+gpuenv_embed(doctor doctor_data doctor/data.hpp "compat/doctor/*.json")
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gpuenv ${cli_sources})
 target_link_libraries(gpuenv PRIVATE gpuenv_resolve gpuenv_probe gpuenv_prefix gpuenv_selftest CLI11::CLI11)
+target_link_libraries(gpuenv PRIVATE gpuenv_doctor)
 target_compile_definitions(gpuenv PRIVATE GPUENV_VERSION="${PROJECT_VERSION}")
 install(TARGETS gpuenv)

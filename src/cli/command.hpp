@@ -33,6 +33,12 @@ struct Arguments {
   std::string lock;
   std::string mirror;
   bool offline = false;
+  std::string binary;
+  std::string log;
+  bool log_only = false;
+  std::string env;
+  std::string baseline;
+  bool report = false;
   bool dry_run = false;
   bool no_selftest = false;
   bool require_gpu = false;
@@ -61,6 +67,7 @@ struct Command {
 };
 
 Command probe_command();
+Command doctor_command();
 Command list_command();
 Command plan_command();
 Command apply_command();

@@ -13,7 +13,8 @@ namespace {
 
 Exit dispatch(const Strings& words, Invocation& invocation) {
   const std::vector<Command> commands{probe_command(), list_command(), plan_command(),
-                                      apply_command(), run_command(),  selftest_command()};
+                                      apply_command(), run_command(),  selftest_command(),
+                                      doctor_command()};
   try {
     const Command* command = parse_command_line(words, commands, invocation.arguments);
     if (command == nullptr) return words.empty() ? Exit::bad_input : Exit::ok;

@@ -1,0 +1,232 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "cli/doctor_output.hpp"
+#include "cli/inputs.hpp"
+#include "doctor/privacy.hpp"
+#include "prefix/activation.hpp"
+#include "probe/probe.hpp"
+#include "sys/process.hpp"
+
+namespace gpuenv {
+namespace {
+
+void check_usage(const Arguments& arguments) {
+  const auto refuse = [](const std::string& message, const std::string& hint) {
+    throw bad_input("usage", message, {hint});
+  };
+  if (arguments.log_only && arguments.log.empty())
+    refuse("--log-only needs a log", "name it with --log FILE, or --log - for standard input");
+  if (arguments.log_only &&
+      !(arguments.binary + arguments.python + arguments.prefix + arguments.env + arguments.baseline)
+           .empty())
+    refuse("--log-only looks at nothing on this machine",
+           "leave it out, or leave out --binary, --python, --prefix, --env and --baseline");
+  if (arguments.report && arguments.json)
+    refuse("--report prints Markdown, and --json prints JSON", "choose one");
+  for (const std::string& word : arguments.words) {
+    if (is_file(word))
+      refuse(word + " is a file, not a requirement",
+             "name a log with --log, or a program or library with --binary");
+  }
+}
+
+Hits read_log(const std::string& path, const Knowledge& knowledge) {
+  const Fd file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto fail = [&] {
+    return bad_input("unreadable_input",
+                     fmt::format("cannot read {}: {}", path, std::strerror(errno)),
+                     {"check the path of the log"});
+  };
+  if (!file) throw fail();
+  return LogReader(knowledge).read([&](char* buffer, size_t size) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), buffer, size));
+    if (count < 0) throw fail();
+    return static_cast<size_t>(count);
+  });
+}
+
+Environment read_environment(const std::string& path) {
+  return parse_environment(read_input(path, "the saved environment"), path);
+}
+
+std::string machine_flags(const Arguments& arguments) {
+  std::string flags = arguments.driver.empty() ? "" : " --driver " + shell_word(arguments.driver);
+  for (const std::string& gpu : arguments.gpus) flags += " --gpu " + shell_word(gpu);
+  for (const std::string& host : arguments.hosts) flags += " --host " + shell_word(host);
+  return flags;
+}
+
+void choose_machine(Scene& scene, const Invocation& invocation, const Question& question) {
+  scene.machine_flags = machine_flags(invocation.arguments);
+  if (!scene.machine_flags.empty()) {
+    scene.site = load_site(invocation, scene.catalog);
+    return;
+  }
+  Machine machine = probe(invocation.environment, scene.catalog, {.driver = !question.log_only});
+  machine.name = "this machine";
+  const Machine& logged = question.log_facts.machine;
+  if (!question.log_only) scene.local = machine;
+  // On a login node, the log knows more about the GPUs than the machine does.
+  const bool bare = machine.gpus.empty() && !machine.driver.version.known();
+  if (question.log_only || (bare && (logged.driver.version.known() || !logged.gpus.empty()))) {
+    machine = {
+        .name = logged.name, .arch = machine.arch, .driver = logged.driver, .gpus = logged.gpus};
+    scene.local.reset();
+  }
+  scene.site = make_site({machine});
+}
+
+// Returns the lock of the prefix, after which the scene has the environment of its activation.
+std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation, Question& question) {
+  const Prefix prefix = chosen_prefix(invocation);
+  scene.prefix = prefix.folder();
+  if (!prefix.current() && name_taken(prefix.folder() / "bin/python")) return std::nullopt;
+  const Generation generation = prefix.require_current();
+  const Lock lock = lock_of(generation);
+  scene.environment = activated(scene.environment, lock, prefix.folder(), generation.folder);
+  if (Strings drift = differences(generation, lock); !drift.empty()) {
+    Finding finding{
+        "prefix_drift", Severity::error, "the prefix is no longer what its lock says",
+        std::move(drift),
+        fmt::format("gpuenv apply --lock {0}/gpuenv.lock --prefix {0}", shell_word(scene.prefix))};
+    for (const std::string& soname : lock.sonames) finding.explains.push_back(stem_of(soname));
+    question.known.push_back(std::move(finding));
+  }
+  return lock;
+}
+
+void choose_python(Scene& scene, const Arguments& arguments) {
+  if (!arguments.python.empty())
+    return add_python(scene, read_python(arguments.python, scene.environment));
+  if (!arguments.prefix.empty()) {
+    if (name_taken(scene.prefix + "/bin/python"))
+      add_python(scene, read_python(scene.prefix, scene.environment));
+    return;
+  }
+  if (!arguments.words.empty() || !arguments.binary.empty() || arguments.log_only) return;
+  for (const char* name : {"python", "python3"}) {
+    const fs::path python = find_program(name, scene.environment);
+    if (!python.empty()) return add_python(scene, read_python(python, scene.environment));
+  }
+}
+
+void choose_workloads(Scene& scene, const Invocation& invocation, Question& question) {
+  const Arguments& arguments = invocation.arguments;
+  if (!question.log_only) scene.prefix = value_of(scene.environment, "GPUENV_PREFIX");
+  const std::optional<Lock> lock =
+      arguments.prefix.empty() ? std::nullopt : enter_prefix(scene, invocation, question);
+  choose_python(scene, arguments);
+  add_requirements(scene, parse_requirements(arguments.words, scene.catalog));
+  if (!arguments.binary.empty()) {
+    fs::path path = arguments.binary;
+    if (!name_taken(path) && !contains(arguments.binary, "/"))
+      path = find_program(arguments.binary, scene.environment);
+    if (!is_file(path)) {
+      throw bad_input(
+          "unreadable_input",
+          fmt::format("{} is {}", arguments.binary, is_folder(path) ? "a folder" : "not a file"),
+          {"name a program or a shared library; for a Python environment, use --python"});
+    }
+    if (scene.system.file(fs::absolute(path)).file.bytes().starts_with("#!")) {
+      throw bad_input("bad_binary", arguments.binary + " is a script",
+                      {"name its interpreter; for Python, use --python"});
+    }
+    scene.workloads.push_back(binary_workload(path));
+  }
+  if (!lock || !scene.workloads.empty()) return;
+  for (const LockedFramework& locked : lock->frameworks) {
+    const std::string tag = locked.variant.empty() ? "" : "+" + locked.variant;
+    scene.workloads.push_back(
+        framework_workload(locked.name, locked.version.text() + tag, "", scene.catalog));
+  }
+  if (!lock->frameworks.empty()) return;
+  const auto toolkit = lock->versions.find(lock->platform);
+  scene.workloads.push_back(
+      {.label = join(lock->requirements, " "),
+       .platform = lock->platform,
+       .toolkit = toolkit == lock->versions.end() ? Version() : toolkit->second,
+       .requirements = parse_requirements(lock->requirements, scene.catalog),
+       .sonames = lock->sonames});
+}
+
+void print_report(const Output& output, const Invocation& invocation, const DoctorResult& result) {
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  Environment account{{"HOSTNAME", host.data()}};
+  if (const passwd* entry = ::getpwuid(::getuid())) account["USER"] = entry->pw_name;
+  std::vector<Environment> environments{
+      invocation.environment,
+      result.scene.environment,
+      account,
+      {{"HOME", real_path(value_of(invocation.environment, "HOME"))}},
+      result.question.baseline.value_or(Environment())};
+  for (const Node& node : result.scene.site.nodes) {
+    if (!invocation.arguments.hosts.empty())
+      environments.push_back({{"HOST", node.label.substr(0, node.label.find(" ("))}});
+  }
+  for (const std::string& line : split(trim(anonymise(to_markdown(result), environments)), '\n'))
+    output.line(line);
+}
+
+Exit run(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const Output output(invocation);
+  check_usage(arguments);
+  const Catalog catalog = load_catalog(arguments);
+  const Knowledge knowledge = read_knowledge(doctor_data());
+  const Environment environment =
+      arguments.env.empty() ? invocation.environment : read_environment(arguments.env);
+  Question question{.log_only = arguments.log_only};
+  if (!arguments.baseline.empty()) question.baseline = read_environment(arguments.baseline);
+  if (!arguments.log.empty()) {
+    question.log = read_log(arguments.log, knowledge);
+    question.log_facts = facts_of(*question.log, catalog);
+  }
+
+  const std::string named_root = value_of(invocation.environment, "GPUENV_PROBE_ROOT");
+  const fs::path root = named_root.empty() ? "/" : real_path(named_root);
+  LoaderSystem system(root, environment);
+  Scene scene{catalog, knowledge, system, root, arguments.log_only ? Environment() : environment};
+  choose_machine(scene, invocation, question);
+  choose_workloads(scene, invocation, question);
+  const Diagnosis diagnosis = diagnose(scene, question);
+
+  const DoctorResult result{scene, question, diagnosis};
+  output.object(to_json(result));
+  arguments.report ? print_report(output, invocation, result) : print_text(output, result);
+  return has(diagnosis.findings, Severity::error, &Finding::severity) ? Exit::failed : Exit::ok;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {
+      "doctor",
+      "Explain a broken GPU set-up: the file, why it wins, and the smallest fix",
+      {{{"requirement", "", "Frameworks or components to check for, such as tensorflow==2.4",
+         &Arguments::words},
+        {"--python", "PATH", "Check this Python's frameworks (default: the one on PATH)",
+         &Arguments::python},
+        {"-p,--prefix", "DIR", "Check this prefix, as if it were active", &Arguments::prefix},
+        {"--binary", "FILE", "Show what this program or library loads, and why",
+         &Arguments::binary},
+        {"--log", "FILE", "Explain the errors in this log; - is standard input", &Arguments::log},
+        {"--log-only", "", "The log is another machine's: do not look at this one",
+         &Arguments::log_only},
+        {"--env", "FILE", "Check under this saved output of env", &Arguments::env},
+        {"--baseline", "FILE", "Show the libraries that changed since this saved output of env",
+         &Arguments::baseline},
+        {"--report", "", "Print Markdown for a bug tracker, without names and secrets",
+         &Arguments::report}},
+       machine_options(),
+       report_options()},
+      run};
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,226 @@
+#include <fmt/core.h>
+
+#include "doctor/checks.hpp"
+#include "doctor/copies.hpp"
+#include "doctor/remedies.hpp"
+
+namespace gpuenv {
+namespace {
+
+using Kind = Edge::Kind;
+
+// The names of one run that are missing for the same kind of reason.
+struct Group {
+  Strings names;
+  Strings places;  // For each name, the file that tells why.
+  Strings evidence;
+};
+
+std::string asker(const Run& run, const Edge& edge) {
+  const std::string& path = run.replay.objects()[edge.from].path;
+  const std::string who = edge.from == 0 ? run.workload.label : file_name(path);
+  return who + (edge.kind == Kind::needed ? " needs " : " opens ") + edge.name;
+}
+
+std::string soname_of(const Scene& scene, const std::string& path) {
+  const std::string_view soname = scene.system.file(path).image.soname;
+  return soname.empty() ? file_name(path) : std::string(soname);
+}
+
+void sort_missing(const Scene& scene, const Run& run, const Edge& edge,
+                  std::map<std::string, Group>& groups) {
+  Strings copies =
+      contains(edge.name, "/") ? Strings() : copies_of(scene, run.replay, edge.from, edge.name);
+  // cuDNN's parts change their names between majors, so its front library stands for them.
+  if (copies.empty() && edge.name.starts_with("libcudnn_")) {
+    copies = copies_of(scene, run.replay, edge.from, "libcudnn.so");
+    const std::string same = "libcudnn" + edge.name.substr(stem_of(edge.name).size());
+    std::erase_if(copies, [&](const std::string& path) { return soname_of(scene, path) == same; });
+  }
+  const auto exact = std::find_if(copies.begin(), copies.end(), [&](const std::string& path) {
+    return soname_of(scene, path) == edge.name ||
+           (file_name(path) == edge.name && soname_of(scene, path).starts_with(edge.name + "."));
+  });
+  const bool present = exact != copies.end();
+  Group& group = groups[present          ? "library_not_on_path"
+                        : copies.empty() ? "library_missing"
+                                         : "wrong_soname"];
+  if (has(group.names, edge.name)) return;
+  const std::string place = present ? *exact : copies.empty() ? "" : copies.front();
+  group.names.push_back(edge.name);
+  group.places.push_back(place);
+  std::string line = asker(run, edge);
+  if (present) {
+    line += file_name(place) == edge.name
+                ? fmt::format("; it is in {}, which is not searched", folder_of(place))
+                : fmt::format("; {} is it, but no link has that name", place);
+  } else if (!place.empty()) {
+    line += fmt::format("; the machine has {} in {}", soname_of(scene, place), folder_of(place));
+  }
+  group.evidence.push_back(line);
+  for (const std::string& skipped : edge.passed_over)
+    group.evidence.push_back("passed over " + skipped);
+}
+
+std::string path_fix(const Scene& scene, const Run& run, Group& group) {
+  Strings folders;
+  for (size_t i = 0; i < group.names.size(); ++i) {
+    const std::string& place = group.places[i];
+    if (file_name(place) != group.names[i]) {
+      return fmt::format("give it its own soname: ln -s {} {}", shell_word(file_name(place)),
+                         shell_word(folder_of(place) + "/" + group.names[i]));
+    }
+    add_once(folders, folder_of(place));
+  }
+  for (const std::string& folder : folders) {
+    if (folder.ends_with("/gpu/lib") && is_file(folder_of(folder_of(folder)) + "/activate"))
+      return "source " + shell_word(folder_of(folder_of(folder)) + "/activate");
+    // A conda environment's OpenSSL, in front of the system's, breaks git and ssh.
+    if (!glob_files(folder, "libssl.so*").empty() && !run.workload.requirements.empty()) {
+      group.evidence.push_back(folder +
+                               " also holds OpenSSL, so it should not go on LD_LIBRARY_PATH");
+      return supply_fix(scene, run.workload, group.names);
+    }
+    for (const std::string& file : glob_files(scene.root, "etc/ld.so.conf.d/*.conf")) {
+      const std::string listed = "/" + fs::path(folder).lexically_relative(scene.root).string();
+      if (has(words(try_read_file(file).value_or("")), listed))
+        group.evidence.push_back(
+            file + " lists that folder, so ld.so.cache is stale: root can run ldconfig");
+    }
+  }
+  return expose_fix(folders);
+}
+
+Finding missing_finding(const Scene& scene, const Run& run, const std::string& code, Group group) {
+  const Workload& workload = run.workload;
+  Finding finding{code};
+  const std::string lead = fmt::format("{} needs {}", workload.label, enumerate(group.names));
+  if (code == "library_not_on_path") {
+    finding.message = lead + ", which the machine has where the loader does not look";
+    finding.fix = path_fix(scene, run, group);
+  } else {
+    finding.message = lead + (code == "wrong_soname" ? "; the machine has only other versions"
+                                                     : ", which the machine does not have");
+    finding.fix = supply_fix(scene, workload, group.names);
+  }
+  finding.evidence = group.evidence;
+  for (const std::string& name : group.names) finding.about.push_back(stem_of(name));
+  if (code == "wrong_soname") {
+    if (workload.toolkit.known() && workload.platform == "cuda")
+      finding.evidence.push_back(
+          fmt::format("{} is built for CUDA {}", workload.label, workload.toolkit.text()));
+    add_ways_out(scene, workload.name, group.names[0], soname_of(scene, group.places[0]), finding);
+  }
+  // What else is absent comes with the same fix.
+  if (code == "wrong_soname" && finding.fix.starts_with("gpuenv apply")) {
+    for (const std::string& name : workload.sonames) finding.explains.push_back(stem_of(name));
+  }
+  return finding;
+}
+
+Finding damaged_finding(const Scene& scene, const Run& run, const std::string& name,
+                        const std::string& path, const std::string& defect) {
+  const std::string owner = owner_of(scene, path);
+  Finding finding{"damaged_library", Severity::error,
+                  fmt::format("{} cannot be loaded: {}", tidy_path(path), defect)};
+  finding.about = {stem_of(name)};
+  if (!owner.empty()) {
+    finding.fix = reinstall_command(scene, owner);
+  } else if (component_of(scene, name) != nullptr) {
+    finding.fix = "remove it, and then: " + supply_fix(scene, run.workload, {file_name(name)});
+  } else {
+    finding.fix = "replace it with a whole copy that is built for this machine";
+  }
+  return finding;
+}
+
+void check_soname(const Scene& scene, const Run& run, const Edge& edge, Findings& findings) {
+  const std::string soname(run.replay.image(edge.to).soname);
+  if (soname.empty() || contains(edge.name, "/") || (soname + ".").starts_with(edge.name + ".") ||
+      edge.name.starts_with(soname + "."))
+    return;
+  const bool gpu = component_of(scene, edge.name) != nullptr;
+  const bool refused = has(run.replay.unbound(), edge.to, &Unbound::provider);
+  // Distributions give some libraries a second name on purpose, as libblas for OpenBLAS.
+  if (!gpu && !refused && (run.workload.binary.empty() || stem_of(soname) != stem_of(edge.name)))
+    return;
+  if (edge.name.ends_with(".so") && stem_of(soname) == stem_of(edge.name)) return;
+  const auto known = scene.knowledge.tolerated.find(edge.name);
+  const bool tolerated =
+      !gpu || (known != scene.knowledge.tolerated.end() && has(known->second, soname));
+  const std::string path = tidy_path(edge.found.path);
+  Finding finding{
+      "renamed_library",
+      tolerated && !refused ? Severity::warning : Severity::error,
+      fmt::format("{} is really {}, under another version's name", path, soname),
+      {fmt::format("{}, and {} finds this file", asker(run, edge), run.replay.reason(edge.found)),
+       "its DT_SONAME is " + soname}};
+  if (const std::string target = link_target(path); !target.empty()) {
+    finding.evidence.push_back("it is a symbolic link to " + target);
+  } else if (run.replay.objects()[edge.to].elf->file.status().st_nlink > 1) {
+    finding.evidence.emplace_back("it is a hard link");
+  }
+  finding.evidence.emplace_back(
+      refused     ? "the loader refuses it, since it lacks what is asked of it"
+      : tolerated ? "it loads and may work, but the two are different ABIs"
+                  : "it loads, and then fails at its first use");
+  finding.fix =
+      fmt::format("rm {} && {}", shell_word(path), supply_fix(scene, run.workload, {edge.name}));
+  if (!contains(finding.fix, "&& gpuenv"))
+    finding.fix =
+        fmt::format("remove {}, and {}", path, supply_fix(scene, run.workload, {edge.name}));
+  finding.about = finding.explains = {stem_of(edge.name)};
+  findings.push_back(std::move(finding));
+}
+
+Finding preload_finding(const Edge& edge) {
+  return {edge.defect.empty() ? "library_missing" : "damaged_library",
+          Severity::warning,
+          fmt::format("{} cannot be preloaded: {}", edge.name,
+                      edge.defect.empty() ? "it is not found" : edge.defect),
+          {"the loader prints an error for it in every process, and goes on without it"},
+          fmt::format("take {} out of LD_PRELOAD, or give its full path", edge.name),
+          {stem_of(edge.name)}};
+}
+
+}  // namespace
+
+void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
+                  const std::string& present, Finding& finding) {
+  const Wanting other = releases_wanting(scene, framework, present);
+  for (const std::string& soname : {wanted, present}) {
+    const Wanting who = releases_wanting(scene, framework, soname);
+    if (who.releases.empty()) continue;
+    finding.evidence.push_back(
+        fmt::format("{} (CUDA {}) is wanted by {}", soname, who.cuda.text(), who.releases));
+  }
+  if (!other.releases.empty())
+    finding.fix +=
+        fmt::format("\nor keep {} and use a release that wants it: {}", present, other.install);
+}
+
+void check_names(const Scene& scene, const Run& run, Findings& findings) {
+  std::map<std::string, Group> groups;
+  for (const Edge& edge : run.replay.edges()) {
+    if (edge.to != no_object) {
+      if (edge.found.via != Via::loaded) check_soname(scene, run, edge, findings);
+    } else if (edge.kind == Kind::preloaded) {
+      findings.push_back(preload_finding(edge));
+    } else if (!edge.defect.empty()) {
+      findings.push_back(damaged_finding(scene, run, edge.name, edge.found.path, edge.defect));
+      findings.back().evidence = {fmt::format("{}, and {} finds this file", asker(run, edge),
+                                              run.replay.reason(edge.found)),
+                                  "the loader stops at such a file; it tries no other"};
+    } else if (contains(edge.name, "/") && !edge.passed_over.empty() && is_file(edge.name)) {
+      findings.push_back(damaged_finding(scene, run, edge.name, edge.name,
+                                         edge.passed_over[0].substr(edge.name.size() + 2)));
+      findings.back().evidence = {asker(run, edge)};
+    } else if (edge.kind != Kind::optional && stem_of(edge.name) != "libcuda") {
+      sort_missing(scene, run, edge, groups);
+    }
+  }
+  for (const auto& [code, group] : groups)
+    findings.push_back(missing_finding(scene, run, code, group));
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include "doctor/checks.hpp"
+#include "doctor/copies.hpp"
+#include "doctor/remedies.hpp"
+
+namespace gpuenv {
+namespace {
+
+bool is_framework(const Recipe& recipe, const std::string& name) {
+  return matches_any(recipe.distributions, name) || matches_any(recipe.cpu_distributions, name);
+}
+
+bool concerns_gpus(const Scene& scene, const std::string& name) {
+  return name.starts_with("nvidia-") ||
+         std::any_of(scene.knowledge.recipes.begin(), scene.knowledge.recipes.end(),
+                     [&](const Recipe& recipe) {
+                       return is_framework(recipe, name) || matches_any(recipe.plugins, name);
+                     });
+}
+
+// Of two wheels that own one file: the framework in use, or the one for the framework's CUDA.
+const std::string& keeper(const Scene& scene, const std::string& first, const std::string& second) {
+  for (const Workload& workload : scene.workloads) {
+    for (const std::string* name : {&first, &second}) {
+      if (*name == workload.distribution ||
+          name->ends_with(fmt::format("-cu{}", workload.toolkit.part(0))))
+        return *name;
+    }
+  }
+  return second;
+}
+
+void add_evidence(std::map<std::string, Finding>& faults, Finding finding, const std::string& line,
+                  const std::string& path) {
+  Finding& known = faults.try_emplace(finding.message, std::move(finding)).first->second;
+  if (known.evidence.size() < 5) known.evidence.push_back(line);
+  add_once(known.about, stem_of(path));
+  known.explains = known.about;
+}
+
+Finding collision(const Scene& scene, const std::string& first, const std::string& second) {
+  // Removing one alone would delete the other's files too.
+  return {"wheel_collision",
+          Severity::error,
+          fmt::format("{} and {} install the same files", first, second),
+          {},
+          fmt::format("{} uninstall -y {} {} && {}", pip_command(scene), first, second,
+                      reinstall_command(scene, keeper(scene, first, second)))};
+}
+
+// bitsandbytes picks its library by PyTorch's CUDA, and falls back to the CPU without one.
+void check_bitsandbytes(const Scene& scene, Findings& findings) {
+  const Distribution* own = find_distribution(scene, "bitsandbytes");
+  for (const Workload& torch : scene.workloads) {
+    if (own == nullptr || torch.distribution != "torch" || torch.platform != "cuda" ||
+        !torch.toolkit.known())
+      continue;
+    const std::string wanted =
+        "libbitsandbytes_cuda" + replace_all(torch.toolkit.head(2).text(), ".", "") + ".so";
+    Strings present;
+    for (const std::string& path :
+         glob_files(own->metadata.parent_path(), "bitsandbytes/libbitsandbytes_*.so"))
+      present.push_back(file_name(path));
+    if (has(present, wanted) || scene.environment.contains("BNB_CUDA_VERSION")) continue;
+    findings.push_back({"wrong_build_variant",
+                        Severity::error,
+                        fmt::format("bitsandbytes {} has no library for the CUDA {} of {}",
+                                    own->version, torch.toolkit.head(2).text(), torch.label),
+                        {fmt::format("it will look for {}, and has {}", wanted,
+                                     present.empty() ? "none" : enumerate(present))},
+                        pip_command(scene) + " install --upgrade bitsandbytes"});
+  }
+}
+
+}  // namespace
+
+void check_wheels(const Scene& scene, Findings& findings) {
+  std::map<std::string, std::vector<const Recorded*>> owners;
+  for (const Recorded& record : scene.records) {
+    if (concerns_gpus(scene, record.distribution)) owners[record.path].push_back(&record);
+  }
+  std::map<std::string, Finding> faults;
+  for (const auto& [path, records] : owners) {
+    const Recorded& first = *records.front();
+    const Recorded& last = *records.back();
+    if (first.distribution != last.distribution &&
+        (first.hash != last.hash || first.hash.empty())) {
+      add_evidence(faults, collision(scene, first.distribution, last.distribution),
+                   fmt::format("both list {}; {}", path,
+                               is_file(path) ? "the file there is " + owner_of(scene, path) + "'s"
+                                             : "it is gone"),
+                   path);
+      continue;
+    }
+    // conda and the distributions strip and patch files after pip has recorded them.
+    const auto installer =
+        try_read_file(find_distribution(scene, first.distribution)->metadata / "INSTALLER");
+    if (installer && !matches_any({"pip*", "uv*", "poetry*", "Poetry*", "pdm*"}, *installer))
+      continue;
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(path, error);
+    if (!error && (!first.size || size == *first.size)) continue;
+    add_evidence(faults,
+                 {"wheel_collision",
+                  error ? Severity::error : Severity::warning,
+                  fmt::format("files of {} {}", first.distribution,
+                              error ? "are gone, as when a wheel that shared them is uninstalled"
+                                    : "were changed after it was installed"),
+                  {},
+                  reinstall_command(scene, first.distribution)},
+                 error
+                     ? fmt::format("its RECORD lists {}, which does not exist", path)
+                     : fmt::format("{} has {} bytes; its RECORD says {}", path, size, *first.size),
+                 path);
+  }
+  for (auto& fault : faults) findings.push_back(std::move(fault.second));
+  check_bitsandbytes(scene, findings);
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,44 @@
+#pragma once
+
+// The checks. Each adds what it finds, and none depends on another.
+
+#include "doctor/scene.hpp"
+
+namespace gpuenv {
+
+// Names that lead to no file, to a damaged one, or to a library of another name.
+void check_names(const Scene& scene, const Run& run, Findings& findings);
+// Symbols and versions that do not bind, and stacks that cannot be made executable.
+void check_binding(const Scene& scene, const Run& run, Findings& findings);
+// Libraries that load, but are too old or of several releases.
+void check_releases(const Scene& scene, const Run& run, Findings& findings);
+// The libcuda that wins, and the HSA runtime under WSL.
+void check_driver_library(const Scene& scene, const Run& run, Findings& findings);
+// The build against the driver and the GPUs. Without a replay it goes by the catalog alone.
+void check_fit(const Scene& scene, const Workload& workload, const Replay* replay,
+               Findings& findings);
+// libdevice, ptxas, NVRTC and their ROCm kin.
+void check_jit(const Scene& scene, const Run& run, Findings& findings);
+// Compiled extensions against the PyTorch of this run.
+void check_extensions(const Scene& scene, const Run& run, Findings& findings);
+// One file's GPU code, for a file that is no part of a framework.
+void check_extension_code(const Scene& scene, const std::string& path, Findings& findings);
+
+void check_wheels(const Scene& scene, Findings& findings);
+// Device nodes, and the variables that hide GPUs or disguise them.
+void check_devices(const Scene& scene, Findings& findings);
+void check_library_path(const Scene& scene, Findings& findings);
+// The programs that preloaded tools run, and those in `named`.
+void check_helpers(const Scene& scene, const Strings& named, Findings& findings);
+
+// The newest CUDA that the node's driver supports in full; unknown without a driver.
+Version cuda_ceiling(const Catalog& catalog, const Node& node);
+// Says that a toolkit need not match nvidia-smi's "CUDA Version".
+void explain_ceiling(const Version& ceiling, const Version& toolkit, Findings& findings);
+// Names which releases of a framework want each of two sonames, and gives the second way out.
+void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
+                  const std::string& present, Finding& finding);
+
+bool has_gpu(const Scene& scene, std::string_view platform);
+
+}  // namespace gpuenv

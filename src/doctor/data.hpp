@@ -1,0 +1,76 @@
+#pragma once
+
+// compat/doctor/ as values. docs/doctor.md describes the files.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "doctor/finding.hpp"
+#include "model/catalog.hpp"
+
+namespace gpuenv {
+
+// What importing a framework loads. Paths are patterns beneath site-packages.
+struct Recipe {
+  std::string name;
+  Strings distributions;      // The most telling first.
+  Strings cpu_distributions;  // Those that have no GPU code.
+  Strings plugins;            // Distributions that give it its GPU code.
+  Strings global;             // Loaded first, with their symbols for all.
+  Strings loads;
+  Strings on_demand;  // Loaded at the first use of some function.
+  Strings openers;    // The first that is loaded opens the build's sonames.
+  // Vendor wheels' libraries, loaded by path: always, or only if `global` fails to load.
+  Strings preloads;
+  bool preloads_on_failure = false;
+  std::string after;  // A framework that it imports first.
+  std::string jit;    // "xla" or "nvrtc"
+  bool needs_jit = false;
+};
+
+// The names that a library opens at run time.
+struct Opener {
+  Strings sonames;  // Patterns.
+  Strings names;    // Required if its file spells them, else optional.
+  Strings optional;
+  std::string spelled;  // The start of a name that only its file tells in full.
+  Strings variables;    // That list further libraries.
+};
+
+// The text of a finding that only a log speaks for.
+struct Cause {
+  std::string summary;
+  std::string fix;
+};
+
+struct Signature {
+  struct Rule {
+    std::map<std::string, Strings> when;  // Each field must match one of its patterns.
+    Strings causes;                       // The likeliest first.
+    bool harmless = false;
+  };
+  Strings texts;
+  std::vector<Rule> rules;  // The first that applies counts. None for a text that only tells facts.
+  std::string framework;
+  bool vague = false;  // It follows from many faults, and yields to any other message.
+};
+
+struct Knowledge {
+  std::vector<Recipe> recipes;
+  std::vector<Opener> openers;
+  std::map<std::string, Strings> tolerated;  // Sonames that are known to work under another's name.
+  Strings torch_symbols;                     // Patterns.
+  std::map<std::string, std::string>
+      helpers;  // Programs that preloaded tools run, to the component.
+  std::map<Version, Version> cuda_of_ptx;
+  std::map<std::string, Cause> causes;
+  std::vector<Signature> signatures;
+};
+
+// compat/doctor/, as built into the binary.
+std::vector<DataFile> doctor_data();
+
+Knowledge read_knowledge(const std::vector<DataFile>& files);
+
+}  // namespace gpuenv

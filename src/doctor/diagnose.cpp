@@ -1,0 +1,185 @@
+#include "doctor/diagnose.hpp"
+
+#include <fmt/core.h>
+
+#include "doctor/checks.hpp"
+#include "doctor/copies.hpp"
+
+namespace gpuenv {
+namespace {
+
+Resolved resolved(const Scene& scene, const Replay& replay, const Edge& edge, size_t depth) {
+  const bool found = edge.to != no_object;
+  Resolved row{
+      contains(edge.name, "/") ? file_name(edge.name) : edge.name,
+      found ? tidy_path(replay.objects()[edge.to].path) : "",
+      found ? to_text(edge.found.via) : "",
+      replay.reason(edge.found),
+      file_name(replay.objects()[edge.from].path),
+      !contains(edge.name, "/") &&
+          (edge.kind == Edge::Kind::opened || edge.kind == Edge::Kind::optional),
+      depth,
+      found && &replay.edges()[replay.objects()[edge.to].edge] != &edge,
+      !found || stem_of(edge.name) == "libcuda" || component_of(scene, edge.name) != nullptr};
+  if (!found)
+    row.reason =
+        edge.defect.empty() ? "not found" : fmt::format("{}: {}", edge.found.path, edge.defect);
+  if (found && edge.found.via != Via::loaded) {
+    for (const std::string& skipped : edge.passed_over) row.reason += "; passed over " + skipped;
+  }
+  return row;
+}
+
+void add_tree(const Scene& scene, const Replay& replay, size_t from, size_t depth,
+              Diagnosis& diagnosis) {
+  for (const Edge& edge : replay.edges()) {
+    if (edge.from != from || (edge.to == no_object && edge.kind == Edge::Kind::optional)) continue;
+    const Resolved row = edge.to == 0 ? Resolved{edge.name,
+                                                 replay.objects()[0].path,
+                                                 to_text(Via::loaded),
+                                                 to_text(Via::loaded),
+                                                 "",
+                                                 false,
+                                                 depth,
+                                                 true}
+                                      : resolved(scene, replay, edge, depth);
+    diagnosis.tree.push_back(row);
+    const auto same = std::find_if(
+        diagnosis.libraries.begin(), diagnosis.libraries.end(),
+        [&](const Resolved& other) { return other.name == row.name && other.path == row.path; });
+    if (same == diagnosis.libraries.end()) {
+      diagnosis.libraries.push_back(row);
+    } else if (same->repeat && !row.repeat) {
+      *same = row;
+    }
+    if (edge.to != no_object && !row.repeat) add_tree(scene, replay, edge.to, depth + 1, diagnosis);
+  }
+}
+
+void check_loading(const Scene& scene, const Run& run, Findings& findings) {
+  check_names(scene, run, findings);
+  check_binding(scene, run, findings);
+  check_releases(scene, run, findings);
+}
+
+void examine(const Scene& scene, const Workload& workload, Diagnosis& diagnosis) {
+  Findings& findings = diagnosis.findings;
+  Run run{workload, start_process(scene, workload)};
+  load_workload(run.replay, scene, workload);
+  const size_t before = findings.size();
+  check_loading(scene, run, findings);
+  const bool loads =
+      std::none_of(findings.begin() + static_cast<std::ptrdiff_t>(before), findings.end(),
+                   [](const Finding& finding) { return finding.severity == Severity::error; });
+  check_driver_library(scene, run, findings);
+  check_fit(scene, workload, &run.replay, findings);
+  check_jit(scene, run, findings);
+  if (loads) check_extensions(scene, run, findings);
+  add_tree(scene, run.replay, 0, 0, diagnosis);
+}
+
+// The first copy of a soname serves the whole process, so one framework can break the next.
+void examine_order(const Scene& scene, const Workload& first, const Workload& second,
+                   Findings& findings) {
+  Run run{second, start_process(scene, second)};
+  load_workload(run.replay, scene, first);
+  load_workload(run.replay, scene, second);
+  Findings both;
+  check_binding(scene, run, both);
+  check_releases(scene, run, both);
+  for (Finding& finding : both) {
+    const bool known = std::any_of(findings.begin(), findings.end(), [&](const Finding& other) {
+      return other.about == finding.about && other.severity <= finding.severity;
+    });
+    if (known || finding.severity != Severity::error) continue;
+    finding.severity = Severity::warning;
+    finding.message = fmt::format("if {} is imported first, {}", first.name, finding.message);
+    finding.fix = fmt::format("import {} before {}, or keep them in separate environments",
+                              second.name, first.name);
+    findings.push_back(std::move(finding));
+  }
+}
+
+// The names that the log misses, for whatever program wrote it.
+void examine_log_names(const Scene& scene, const LogFacts& facts, Diagnosis& diagnosis) {
+  Workload workload{.label = "the program in the log"};
+  if (facts.frameworks.size() == 1) {
+    workload = framework_workload(facts.frameworks.begin()->first, facts.frameworks.begin()->second,
+                                  "", scene.catalog);
+    workload.label = "the " + std::string(trim(workload.label)) + " in the log";
+    workload.sonames.clear();
+  }
+  for (const std::string& name : facts.missing) {
+    if (!has(diagnosis.libraries, name, &Resolved::name)) workload.sonames.push_back(name);
+  }
+  if (workload.sonames.empty()) return;
+  Run run{workload, start_process(scene, workload)};
+  load_workload(run.replay, scene, workload);
+  check_loading(scene, run, diagnosis.findings);
+  check_driver_library(scene, run, diagnosis.findings);
+  add_tree(scene, run.replay, 0, 0, diagnosis);
+}
+
+void examine_machine(const Scene& scene, const Question& question, Diagnosis& diagnosis) {
+  Findings& findings = diagnosis.findings;
+  for (const Workload& workload : scene.workloads) examine(scene, workload, diagnosis);
+  for (const Workload& first : scene.workloads) {
+    for (const Workload& second : scene.workloads) {
+      if (&first != &second && first.recipe != nullptr && second.recipe != nullptr &&
+          first.recipe->after != second.name && second.recipe->after != first.name)
+        examine_order(scene, first, second, findings);
+    }
+  }
+  if (scene.workloads.empty()) {
+    const Workload any{.label = "any CUDA program", .platform = "cuda"};
+    Run run{any, start_process(scene, any)};
+    load_workload(run.replay, scene, any);
+    check_names(scene, run, findings);
+    check_driver_library(scene, run, findings);
+  }
+  examine_log_names(scene, question.log_facts, diagnosis);
+  check_wheels(scene, findings);
+  check_devices(scene, findings);
+  check_library_path(scene, findings);
+  check_helpers(scene, question.log_facts.helpers, findings);
+  if (question.baseline)
+    diagnosis.changes = compare_environments(scene, *question.baseline, findings);
+}
+
+// The probe lists the toolkits that the environment names first.
+Version machine_toolkit(const Scene& scene) {
+  for (const FoundFile& file : scene.site.libraries) {
+    if (file.component == "cudart" && !file.toolkit.empty()) return file.version;
+  }
+  return {};
+}
+
+}  // namespace
+
+Diagnosis diagnose(Scene& scene, const Question& question) {
+  Diagnosis diagnosis{question.known};
+  Findings& findings = diagnosis.findings;
+  const LogFacts& facts = question.log_facts;
+  if (question.log_only) {
+    for (const auto& [name, version] : facts.frameworks) {
+      if (!version.empty() && !has(scene.workloads, name, &Workload::name))
+        scene.workloads.push_back(framework_workload(name, version, "", scene.catalog));
+    }
+    for (const Workload& workload : scene.workloads) check_fit(scene, workload, nullptr, findings);
+  } else {
+    if (question.baseline && scene.workloads.empty())
+      scene.workloads.push_back(path_workload(scene, *question.baseline));
+    examine_machine(scene, question, diagnosis);
+  }
+  if (question.log) settle_log(scene, *question.log, facts, !question.log_only, findings);
+  const Version ceiling = facts.machine.driver.cuda.known()
+                              ? facts.machine.driver.cuda
+                              : cuda_ceiling(scene.catalog, scene.site.nodes.front());
+  explain_ceiling(
+      ceiling, facts.toolkit.known() || question.log_only ? facts.toolkit : machine_toolkit(scene),
+      findings);
+  findings = arrange(std::move(findings));
+  return diagnosis;
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,197 @@
+#include "doctor/environments.hpp"
+
+#include <fmt/core.h>
+
+#include "doctor/copies.hpp"
+
+namespace gpuenv {
+namespace {
+
+using Resolution = std::map<std::string, std::string>;
+
+Strings entries_of(const Environment& environment, const std::string& variable) {
+  return split(replace_all(value_of(environment, variable), ";", ":"), ':');
+}
+
+// The sonames, by their file names, of the libraries in a path's folders.
+Strings sonames_on_path(const Scene& scene, const Environment& environment) {
+  Strings names;
+  for (const std::string& entry : entries_of(environment, "LD_LIBRARY_PATH")) {
+    for (const std::string& path : glob_files(entry, "lib*.so*")) {
+      if (scene.system.file(path).image.soname == file_name(path)) names.push_back(file_name(path));
+    }
+  }
+  return names;
+}
+
+// What the workloads load, and where a plain program would find each of the other names.
+Resolution resolve_all(Scene scene, const Environment& environment, const Strings& others) {
+  scene.environment = environment;
+  Resolution files;
+  const auto take = [&](const Replay& replay) {
+    for (const Edge& edge : replay.edges()) {
+      const std::string name =
+          edge.kind == Edge::Kind::preloaded ? file_name(edge.name) : edge.name;
+      if (!contains(name, "/"))
+        files.emplace(name, edge.to == no_object ? "" : tidy_path(replay.objects()[edge.to].path));
+    }
+  };
+  for (const Workload& workload : scene.workloads) {
+    Replay replay = start_process(scene, workload);
+    load_workload(replay, scene, workload);
+    take(replay);
+  }
+  const Replay plain(scene.system, environment, "");
+  take(plain);
+  for (const std::string& name : others) {
+    const std::vector<Candidate> found = plain.candidates(name, 0);
+    files.emplace(name, found.empty() ? "" : tidy_path(found.front().path));
+  }
+  return files;
+}
+
+bool same_file(const std::string& a, const std::string& b) {
+  return a == b || (!a.empty() && !b.empty() && real_path(a) == real_path(b));
+}
+
+Strings loader_variables(const Scene& scene) {
+  Strings variables{"LD_PRELOAD", "LD_LIBRARY_PATH"};
+  for (const Opener& opener : scene.knowledge.openers)
+    variables.insert(variables.end(), opener.variables.begin(), opener.variables.end());
+  return variables;
+}
+
+void describe_variable(const Scene& scene, const Environment& baseline, const std::string& variable,
+                       Strings& evidence) {
+  const Strings before = entries_of(baseline, variable);
+  const Strings after = entries_of(scene.environment, variable);
+  const size_t count = evidence.size();
+  for (const std::string& entry : after) {
+    if (!has(before, entry))
+      evidence.push_back(
+          fmt::format("{} gained {}", variable, entry.empty() ? "an empty entry" : entry));
+  }
+  for (const std::string& entry : before) {
+    if (!has(after, entry))
+      evidence.push_back(
+          fmt::format("{} lost {}", variable, entry.empty() ? "an empty entry" : entry));
+  }
+  if (evidence.size() == count && before != after)
+    evidence.push_back(variable + " changed its order");
+}
+
+std::string restore_command(const Environment& baseline, const std::string& variable) {
+  if (!baseline.contains(variable)) return "unset " + variable;
+  return fmt::format("export {}={}", variable, shell_word(baseline.at(variable)));
+}
+
+// This goes by the paths alone, so it also works where the folders are another machine's.
+void check_named_roots(const Scene& scene, const Environment& baseline, Findings& findings) {
+  Finding finding{"rocm_versions_mixed", Severity::warning};
+  Strings roots;
+  Strings restores;
+  Strings variables = loader_variables(scene);
+  variables.insert(variables.end(), {"ROCM_PATH", "HIP_PATH"});
+  for (const std::string& variable : variables) {
+    for (const std::string& entry : entries_of(scene.environment, variable)) {
+      const std::string root = rocm_root_of(entry);
+      const bool rocm = matches_any({"*/rocm-[0-9]*", "*/rocm/[0-9]*"}, lower(root));
+      if (!rocm || has(roots, root)) continue;
+      roots.push_back(root);
+      finding.evidence.push_back(fmt::format("{} names {}", variable, entry));
+    }
+    if (value_of(baseline, variable) != value_of(scene.environment, variable))
+      restores.push_back(restore_command(baseline, variable));
+  }
+  if (roots.size() < 2 || has(findings, finding.code, &Finding::code)) return;
+  finding.message = "the environment names several ROCm roots: " + enumerate(roots);
+  finding.fix = "load only modules that are built for one ROCm" +
+                (restores.empty() ? "" : "; to go back: " + join(restores, "; "));
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+Workload path_workload(const Scene& scene, const Environment& baseline) {
+  Workload workload{.label = "a program in this environment"};
+  Strings stems;
+  // One version of each, as a program would ask: the one that it had before.
+  for (const Environment* environment : {&baseline, &scene.environment}) {
+    for (const std::string& name : sonames_on_path(scene, *environment)) {
+      if (component_of(scene, name) == nullptr || has(stems, stem_of(name))) continue;
+      stems.push_back(stem_of(name));
+      workload.optional.push_back(name);
+    }
+  }
+  return workload;
+}
+
+std::vector<Change> compare_environments(const Scene& scene, const Environment& baseline,
+                                         Findings& findings) {
+  Strings others = sonames_on_path(scene, baseline);
+  // A name that is new to the path matters if it is a GPU's, or hides one of the system's.
+  for (const std::string& name : sonames_on_path(scene, scene.environment)) {
+    if (scene.system.cache().contains(name) || component_of(scene, name) != nullptr)
+      others.push_back(name);
+  }
+  Resolution before = resolve_all(scene, baseline, others);
+  const Resolution after = resolve_all(scene, scene.environment, others);
+  for (const auto& entry : after) before.emplace(entry.first, "");
+  std::vector<Change> changes;
+  for (const auto& [name, path] : before) {
+    if (!same_file(path, value_of(after, name)))
+      changes.push_back({name, path, value_of(after, name)});
+  }
+
+  // A variable is to blame for what it changes on its own.
+  Finding finding{"library_changed", Severity::warning};
+  Strings blamed;
+  Strings restores;
+  Strings absent;
+  for (const std::string& variable : loader_variables(scene)) {
+    if (value_of(baseline, variable) == value_of(scene.environment, variable)) continue;
+    Environment single = baseline;
+    single[variable] = value_of(scene.environment, variable);
+    const Resolution alone = resolve_all(scene, single, others);
+    for (Change& change : changes) {
+      if (change.variable.empty() && same_file(value_of(alone, change.name), change.after))
+        change.variable = variable;
+    }
+    describe_variable(scene, baseline, variable, finding.evidence);
+    for (const std::string& entry : entries_of(scene.environment, variable)) {
+      if (entry.starts_with('/') && !name_taken(entry)) absent.push_back(entry);
+    }
+    if (!has(changes, variable, &Change::variable)) continue;
+    blamed.push_back(variable);
+    restores.push_back(restore_command(baseline, variable));
+  }
+  for (const Change& change : changes) {
+    finding.evidence.push_back(
+        fmt::format("{}: {} -> {}{}", change.name, change.before.empty() ? "none" : change.before,
+                    change.after.empty() ? "none" : change.after,
+                    change.variable.empty() ? "" : ", by " + change.variable));
+  }
+  if (!absent.empty())
+    finding.evidence.push_back(
+        fmt::format("not on this machine, so not compared: {}", enumerate(absent)));
+  if (changes.empty()) {
+    finding.code = "no_library_changed";
+    finding.severity = Severity::info;
+    finding.message = "every library resolves to the same file as in the baseline";
+    finding.fix = absent.empty() ? "nothing to do for the loader"
+                                 : "run this on the machine that the environments are from";
+  } else {
+    finding.message =
+        fmt::format("{} to another file than in the baseline{}",
+                    changes.size() == 1 ? "1 library resolves"
+                                        : fmt::format("{} libraries resolve", changes.size()),
+                    blamed.empty() ? "" : ", because of " + enumerate(blamed));
+    finding.fix = restores.empty() ? "go back to the baseline's values"
+                                   : "to go back: " + join(restores, "; ");
+  }
+  findings.push_back(std::move(finding));
+  check_named_roots(scene, baseline, findings);
+  return changes;
+}
+
+}  // namespace gpuenv

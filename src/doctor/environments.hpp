@@ -1,0 +1,27 @@
+#pragma once
+
+// Saved environments, and what changes for the loader between two of them.
+
+#include "doctor/scene.hpp"
+
+namespace gpuenv {
+
+// Reads the output of `env`, `env -0`, `printenv`, `export -p` or `set`. Throws if it is none.
+Environment parse_environment(std::string_view bytes, const std::string& origin);
+
+// A name that leads to another file than before. A path is empty where it leads to none.
+struct Change {
+  std::string name;
+  std::string before;
+  std::string after;
+  std::string variable;  // Empty if it takes several together.
+};
+
+// The scene's environment against an earlier one.
+std::vector<Change> compare_environments(const Scene& scene, const Environment& baseline,
+                                         Findings& findings);
+
+// A workload that opens the GPU libraries that either environment puts on LD_LIBRARY_PATH.
+Workload path_workload(const Scene& scene, const Environment& baseline);
+
+}  // namespace gpuenv

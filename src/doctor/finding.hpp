@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace gpuenv {
+
+enum class Severity { error, warning, info };
+
+std::string to_text(Severity severity);
+
+struct Finding {
+  std::string code;
+  Severity severity = Severity::error;
+  std::string message;
+  Strings evidence;
+  std::string fix;
+
+  // The libraries, by stem, that it is about, and those whose troubles follow from it.
+  Strings about;
+  Strings explains;
+  bool in_log = false;              // The log shows it.
+  bool unconfirmed = false;         // Only the log speaks for it.
+  std::optional<size_t> caused_by;  // An index, set by `arrange`.
+};
+
+using Findings = std::vector<Finding>;
+
+// Drops repeats, puts the root causes first, the gravest leading, and then their consequences.
+Findings arrange(Findings findings);
+
+// A library's name without its folder, hash and version: "libcudnn" for /a/libcudnn-0f1e.so.9.
+std::string stem_of(std::string_view path);
+std::string file_name(std::string_view path);
+// Shell patterns, in which "*" also matches a slash.
+bool matches_any(const Strings& patterns, const std::string& text);
+
+}  // namespace gpuenv

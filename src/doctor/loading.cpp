@@ -1,0 +1,194 @@
+// Replays an import: the files that a framework loads by path, and the names opened at run time.
+
+#include "doctor/scene.hpp"
+#include "loader/bytes.hpp"
+
+namespace gpuenv {
+namespace {
+
+using Kind = Edge::Kind;
+
+bool failed_since(const Replay& replay, size_t first_edge) {
+  const std::vector<Edge>& edges = replay.edges();
+  return std::any_of(edges.begin() + static_cast<std::ptrdiff_t>(first_edge), edges.end(),
+                     [](const Edge& edge) { return edge.to == no_object; });
+}
+
+std::string cuda_digits(const Scene& scene, const std::string& framework) {
+  for (const Workload& other : scene.workloads) {
+    if (other.name == framework) return replace_all(other.toolkit.head(2).text(), ".", "");
+  }
+  return "";
+}
+
+void load_files(Replay& replay, const Scene& scene, const Workload& workload,
+                const Strings& patterns, bool global) {
+  const std::string digits = cuda_digits(scene, workload.recipe->after);
+  for (const std::string& pattern : patterns) {
+    for (const std::string& path :
+         glob_files(workload.site, replace_all(pattern, "{cuda}", digits)))
+      replay.open(path, 0, Kind::opened, global);
+  }
+}
+
+// A preload that fails is ignored by the frameworks, and the loader then forgets it.
+void preload_wheels(Replay& replay, const Scene& scene, const Recipe& recipe) {
+  for (const std::string& pattern : recipe.preloads) {
+    for (const fs::path& site : scene.python.site_folders) {
+      for (const std::string& path : glob_files(site, pattern)) {
+        Replay attempt = replay;
+        attempt.open(path, 0, Kind::opened);
+        if (!failed_since(attempt, replay.edges().size())) replay = std::move(attempt);
+      }
+    }
+  }
+}
+
+void import_files(Replay& replay, const Scene& scene, const Workload& workload) {
+  const Recipe& recipe = *workload.recipe;
+  bool preload = true;
+  if (recipe.preloads_on_failure) {
+    Replay attempt = replay;
+    load_files(attempt, scene, workload, recipe.global, true);
+    preload = failed_since(attempt, replay.edges().size());
+  }
+  if (preload) preload_wheels(replay, scene, recipe);
+  load_files(replay, scene, workload, recipe.global, true);
+  load_files(replay, scene, workload, recipe.loads, false);
+  load_files(replay, scene, workload, recipe.on_demand, false);
+}
+
+size_t opener_of(const Replay& replay, const Workload& workload) {
+  if (workload.recipe == nullptr) return 0;
+  for (const std::string& pattern : workload.recipe->openers) {
+    for (size_t i = 0; i < replay.objects().size(); ++i) {
+      if (matches_any({pattern}, file_name(replay.objects()[i].path))) return i;
+    }
+  }
+  return 0;
+}
+
+void open_for(Replay& replay, const Scene& scene, size_t object, const Opener& opener) {
+  const std::string_view file = replay.objects()[object].elf->file.bytes();
+  for (const std::string& name : opener.names) {
+    const bool spelled = !bytes::from(file, stem_of(name).substr(3)).empty();
+    replay.open(name, object, spelled ? Kind::opened : Kind::optional);
+  }
+  for (const std::string& name : opener.optional) replay.open(name, object, Kind::optional);
+  if (const std::string_view rest = opener.spelled.empty() ? "" : bytes::from(file, opener.spelled);
+      !rest.empty()) {
+    std::string name(rest.substr(0, rest.find_first_not_of("0123456789.", opener.spelled.size())));
+    if (name.ends_with('.')) name.pop_back();
+    replay.open(name, object, Kind::optional);
+  }
+  for (const std::string& variable : opener.variables) {
+    for (const std::string& name :
+         words(replace_all(value_of(scene.environment, variable), ":", " ")))
+      replay.open(name, object, Kind::optional);
+  }
+}
+
+bool is_driver_user(const Replay& replay, const Workload& workload) {
+  return workload.platform == "cuda" ||
+         std::any_of(replay.edges().begin(), replay.edges().end(), [](const Edge& edge) {
+           return matches_any({"libcudart*", "libcublas*", "libcudnn*"}, edge.name);
+         });
+}
+
+}  // namespace
+
+Strings glob_files(const fs::path& folder, const std::string& pattern) {
+  Strings paths{folder};
+  for (const std::string& part : split(pattern, '/')) {
+    Strings next;
+    for (const fs::path parent : paths) {
+      if (part.find_first_of("*?[") == std::string::npos) {
+        if (name_taken(parent / part)) next.push_back(parent / part);
+        continue;
+      }
+      for (const std::string& name : list_folder(parent)) {
+        if (matches_any({part}, name)) next.push_back(parent / name);
+      }
+    }
+    paths = std::move(next);
+  }
+  return paths;
+}
+
+const Distribution* find_distribution(const Scene& scene, std::string_view name) {
+  for (const Distribution& distribution : scene.python.distributions) {
+    if (distribution.name == name) return &distribution;
+  }
+  return nullptr;
+}
+
+Version pinned_version(const Distribution& distribution, const Strings& package_patterns) {
+  constexpr std::string_view key = "\nRequires-Dist:";
+  const MappedFile metadata(distribution.metadata / "METADATA");
+  for (std::string_view rest = metadata.bytes(); !(rest = bytes::from(rest, key)).empty();) {
+    rest.remove_prefix(key.size());
+    const std::string_view line = trim(rest.substr(0, rest.find('\n')));
+    const std::string_view wish = line.substr(0, line.find(';'));
+    const std::string name = package_name(wish.substr(0, wish.find_first_of(" (=<>~![")));
+    if (contains(line, "extra") || !contains(wish, "==") || !matches_any(package_patterns, name))
+      continue;
+    const std::string_view number = trim(wish.substr(wish.find("==") + 2));
+    return Version::parse(
+               number.substr(0, std::min(number.find(".*"), number.find_first_of("+), "))))
+        .value_or(Version());
+  }
+  return {};
+}
+
+Replay start_process(const Scene& scene, const Workload& workload) {
+  const std::string program =
+      workload.binary.empty() ? scene.python.executable.string() : workload.binary;
+  const Image& image = scene.system.file(program).image;
+  // An old position-independent program has no flag that says so, but it has no soname either.
+  const bool starts = image.defect.empty() && !scene.system.foreign(image) &&
+                      (image.program || (!image.interpreter.empty() && image.soname.empty()));
+  return {scene.system, scene.environment, starts ? program : ""};
+}
+
+void load_workload(Replay& replay, const Scene& scene, const Workload& workload) {
+  if (workload.recipe != nullptr) {
+    for (const Workload& other : scene.workloads) {
+      if (other.recipe != nullptr && other.name == workload.recipe->after)
+        load_workload(replay, scene, other);
+    }
+  }
+  const size_t first = replay.objects()[0].path == workload.binary ? 0 : replay.objects().size();
+  if (workload.recipe != nullptr) import_files(replay, scene, workload);
+  if (!workload.binary.empty() && first != 0) replay.open(workload.binary, 0, Kind::opened);
+
+  const size_t opener = opener_of(replay, workload);
+  const auto asked_for = [&](const std::string& name) {
+    return std::any_of(replay.edges().begin(), replay.edges().end(), [&](const Edge& edge) {
+      // A file's own needs outrank the catalog: one release may exist for two toolkits.
+      return edge.kind == Kind::needed && edge.from >= first && stem_of(edge.name) == stem_of(name);
+    });
+  };
+  const bool other_build =
+      std::any_of(workload.sonames.begin(), workload.sonames.end(), [&](const std::string& name) {
+        return asked_for(name) && !has(replay.edges(), name, &Edge::name);
+      });
+  for (const std::string& name : workload.sonames) {
+    if (!asked_for(name) && !other_build) replay.open(name, opener, Kind::opened);
+  }
+  for (const std::string& name : workload.optional) replay.open(name, opener, Kind::optional);
+  if (is_driver_user(replay, workload)) replay.open("libcuda.so.1", opener, Kind::optional);
+
+  for (size_t i = first; i < replay.objects().size(); ++i) {
+    const std::string soname(replay.image(i).soname);
+    // A library under another's name is a fault already; its parts would only repeat it.
+    const size_t edge = replay.objects()[i].edge;
+    if (edge != no_object && !contains(replay.edges()[edge].name, "/") &&
+        !soname.starts_with(replay.edges()[edge].name))
+      continue;
+    for (const Opener& rule : scene.knowledge.openers) {
+      if (matches_any(rule.sonames, soname)) open_for(replay, scene, i, rule);
+    }
+  }
+}
+
+}  // namespace gpuenv

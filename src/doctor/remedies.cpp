@@ -1,0 +1,202 @@
+#include "doctor/remedies.hpp"
+
+#include <fmt/core.h>
+
+#include "doctor/copies.hpp"
+#include "resolve/resolver.hpp"
+
+namespace gpuenv {
+namespace {
+
+std::variant<Plan, Refusal> try_resolve(const Scene& scene, const Requirements& requirements) {
+  try {
+    return resolve({.requirements = requirements, .python = scene.python.version}, scene.catalog,
+                   scene.site);
+  } catch (const Error& error) {
+    return Refusal{{error.code(), error.what()}};  // A release that the catalog lacks.
+  }
+}
+
+std::string request_text(const Requirements& requirements) {
+  Strings texts;
+  for (const Requirement& requirement : requirements)
+    texts.push_back(shell_word(to_text(requirement)));
+  return join(texts, " ");
+}
+
+// The newest releases that have these sonames, for a program that the catalog does not know.
+Requirements requirements_for(const Scene& scene, const Strings& sonames) {
+  std::map<std::string, Version> newest;
+  for (const Bundle& bundle : scene.catalog.bundles) {
+    Strings wanted;
+    for (const std::string& soname : sonames) {
+      const Component* component = component_of(scene, soname);
+      if (component != nullptr && component->family == bundle.family) wanted.push_back(soname);
+    }
+    if (!wanted.empty() && std::all_of(wanted.begin(), wanted.end(), [&](const std::string& name) {
+          return provides(bundle, name);
+        }))
+      newest[bundle.family] = std::max(newest[bundle.family], bundle.version);
+  }
+  Requirements requirements;
+  for (const auto& [family, version] : newest) {
+    // Where the soname allows it, leave the minor release to the driver and the GPUs.
+    const bool exact =
+        family == "cuda" && (version.part(0) < 11 || version.head(2) == Version("11.0"));
+    requirements.push_back({family, VersionRange("==" + version.head(exact ? 2 : 1).text())});
+  }
+  return requirements;
+}
+
+}  // namespace
+
+std::string pip_command(const Scene& scene) {
+  if (scene.python.executable.empty()) return "pip";
+  return shell_word(scene.python.executable.string()) + " -m pip";
+}
+
+std::string reinstall_command(const Scene& scene, const std::string& distribution) {
+  for (const Workload& workload : scene.workloads) {
+    if (workload.distribution != distribution || workload.build == nullptr) continue;
+    return pip_command(scene) +
+           replace_all(workload.build->install.substr(3), "{version}", workload.version.text()) +
+           " --force-reinstall --no-deps";
+  }
+  const std::string& version = find_distribution(scene, distribution)->version;
+  return fmt::format("{} install --force-reinstall --no-deps {}", pip_command(scene),
+                     shell_word(distribution + "==" + version));
+}
+
+std::string apply_line(const Scene& scene, const std::string& request, const std::string& name) {
+  const std::string prefix =
+      scene.prefix.empty() ? "~/envs/" + (name.empty() ? "gpu" : name) : shell_word(scene.prefix);
+  return fmt::format("gpuenv apply {0}{1} --prefix {2} && source {2}/activate", request,
+                     scene.machine_flags, prefix);
+}
+
+std::string supply_fix(const Scene& scene, const Workload& workload, const Strings& missing) {
+  if (workload.build != nullptr && workload.build->own_libraries) {
+    return "install the wheel again with the libraries that it brings: " + pip_command(scene) +
+           replace_all(workload.build->install.substr(3), "{version}", workload.version.text()) +
+           " --force-reinstall";
+  }
+  // A log may name its framework and not its release.
+  if (!workload.version.known() && !missing.empty()) {
+    const Wanting who = releases_wanting(scene, workload.name, missing.front());
+    if (!who.releases.empty())
+      return fmt::format("{}  # or your own release of {}",
+                         apply_line(scene, who.oldest, workload.name), who.releases);
+  }
+  const Strings& own = workload.build == nullptr ? workload.sonames : workload.build->sonames;
+  const bool known = std::all_of(missing.begin(), missing.end(), [&](const std::string& name) {
+    return has(own, name) || name.starts_with("libcudnn_");
+  });
+  const Requirements requirements = known && !workload.requirements.empty()
+                                        ? workload.requirements
+                                        : requirements_for(scene, missing);
+  if (requirements.empty()) {
+    return fmt::format(
+        "install the package that provides {} (conda-forge needs no root), and put its "
+        "lib folder on LD_LIBRARY_PATH",
+        missing.empty() ? "one whole release of these libraries" : enumerate(missing));
+  }
+  const auto outcome = try_resolve(scene, requirements);
+  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
+    return other_build_fix(
+        scene, workload,
+        refusal->obstacle.message + (refusal->hints.empty() ? "" : "; " + refusal->hints[0]));
+  }
+  return apply_line(scene, request_text(requirements), workload.name);
+}
+
+std::string component_fix(const Scene& scene, const Workload& workload,
+                          const std::string& component) {
+  Requirements requirements = workload.requirements;
+  requirements.push_back({component});
+  const bool together = !workload.requirements.empty() &&
+                        std::holds_alternative<Plan>(try_resolve(scene, requirements));
+  return apply_line(
+      scene, together ? request_text(workload.requirements) + " --with " + component : component,
+      workload.name);
+}
+
+std::string other_build_fix(const Scene& scene, const Workload& workload,
+                            const std::string& otherwise) {
+  const Framework* framework = scene.catalog.framework(workload.name);
+  if (framework == nullptr) return otherwise;
+  // The same release is the smaller step.
+  std::vector<VersionRange> ranges{VersionRange()};
+  if (workload.version.known())
+    ranges.insert(ranges.begin(), VersionRange("==" + workload.version.text()));
+  for (const VersionRange& range : ranges) {
+    const auto outcome = try_resolve(scene, {{framework->name, range}});
+    const Plan* plan = std::get_if<Plan>(&outcome);
+    if (plan == nullptr) continue;
+    const LockedFramework& other = plan->lock.frameworks.front();
+    const bool same = other.version == workload.version && workload.build != nullptr &&
+                      other.variant == workload.build->variant;
+    const bool doubtful = has(plan->warnings, "unsupported_gpu", &Remark::code) ||
+                          has(plan->warnings, "unknown_targets", &Remark::code);
+    if (same || doubtful || (!range.any() && has(plan->warnings, "ptx_only", &Remark::code)))
+      continue;
+    std::string fix =
+        "install a build that runs here: " + pip_command(scene) + other.install.substr(3);
+    if (other.version == workload.version) fix += " --force-reinstall";
+    if (plan->lock.archives.empty()) return fix;
+    const Requirement exact{other.name, VersionRange("==" + other.version.text()), other.variant};
+    return fix + " && " + apply_line(scene, request_text({exact}), workload.name);
+  }
+  return otherwise;
+}
+
+std::string expose_fix(const Strings& folders) {
+  return fmt::format(
+      "before the program starts: export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
+      shell_word(join(folders, ":")));
+}
+
+std::string drop_entries_command(const Scene& scene, const Strings& entries) {
+  Strings kept;
+  const std::string path = replace_all(value_of(scene.environment, "LD_LIBRARY_PATH"), ";", ":");
+  for (const std::string& entry : split(path, ':')) {
+    if (!entry.empty() && !has(entries, entry)) add_once(kept, entry);
+  }
+  return kept.empty() ? "unset LD_LIBRARY_PATH"
+                      : "export LD_LIBRARY_PATH=" + shell_word(join(kept, ":"));
+}
+
+std::string prefer_fix(const Scene& scene, const Replay& replay, size_t object,
+                       const std::string& better) {
+  const Edge& edge = replay.edges()[replay.objects()[object].edge];
+  const std::string preload = "export LD_PRELOAD=" + shell_word(better);
+  if (edge.found.via == Via::preload) return fmt::format("take {} out of LD_PRELOAD", edge.name);
+  if (edge.found.via == Via::rpath || edge.found.via == Via::path)
+    return "LD_LIBRARY_PATH cannot override that, so load the right file first: " + preload;
+  if (edge.found.via == Via::library_path) {
+    // Dropping the entry is enough only if the right file is next in line.
+    for (const Candidate& next : replay.candidates(edge.name, edge.from)) {
+      if (next.via == Via::library_path && next.entry == edge.found.entry) continue;
+      if (real_path(next.path) != real_path(better)) break;
+      return fmt::format("take {} off LD_LIBRARY_PATH: {}",
+                         edge.found.entry.empty() ? "the empty entry" : edge.found.entry,
+                         drop_entries_command(scene, {edge.found.entry}));
+    }
+  }
+  return expose_fix({folder_of(better)});
+}
+
+Wanting releases_wanting(const Scene& scene, const std::string& framework,
+                         const std::string& soname) {
+  const Framework* known = scene.catalog.framework(framework);
+  Picks picks = known == nullptr ? Picks() : picks_of(*known);
+  std::erase_if(picks, [&](const Pick& pick) { return !has(pick.build->sonames, soname); });
+  if (picks.empty()) return {};
+  const std::string oldest = series_of(picks.back()).text();
+  const std::string newest = series_of(picks.front()).text();
+  return {fmt::format("{} {}{}", framework, oldest, oldest == newest ? "" : " to " + newest),
+          toolkit_need(*picks.back().build)->tested, framework + "==" + oldest,
+          pip_command(scene) + replace_all(picks.front().build->install.substr(3), "{version}",
+                                           picks.front().release.text())};
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,84 @@
+#pragma once
+
+// What the doctor looks at: a machine, an environment, and the things that are to run there.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "doctor/data.hpp"
+#include "loader/replay.hpp"
+#include "probe/python.hpp"
+#include "resolve/request.hpp"
+#include "resolve/site.hpp"
+
+namespace gpuenv {
+
+// A file that a distribution's RECORD lists.
+struct Recorded {
+  std::string path;  // Absolute.
+  std::string distribution;
+  std::string hash;
+  std::optional<std::uint64_t> size;
+};
+
+// A framework, a program, or just some names that must load.
+struct Workload {
+  std::string label;  // "tensorflow 2.4.4"
+  std::string name;   // A framework's; empty for anything else.
+  Version version;
+  std::string platform;  // "cuda", "rocm" or "cpu"; empty if it is not known.
+  Version toolkit;       // The CUDA or ROCm that it was built with.
+  Version cudnn;         // The oldest cuDNN that it accepts.
+  const Build* build = nullptr;
+  const Recipe* recipe = nullptr;
+  Requirements requirements;  // What to ask `gpuenv apply` for.
+  Strings sonames;            // Opened at run time.
+  Strings optional;           // Likewise, where they exist.
+  std::string distribution;   // Empty unless it is installed.
+  fs::path site;
+  std::string binary;
+};
+
+struct Scene {
+  const Catalog& catalog;
+  const Knowledge& knowledge;
+  LoaderSystem& system;
+  fs::path root;  // "/", or a miniature machine.
+  Environment environment;
+  Site site;
+  std::optional<Machine> local;   // Absent where the driver and the GPUs are another machine's.
+  std::string machine_flags;      // " --driver 450 --gpu V100", for the commands in fixes.
+  std::string prefix;             // Where fixes install, if the user has a prefix.
+  PythonEnvironment python;       // With no executable if there is none.
+  std::vector<Recorded> records;  // Its shared libraries.
+  std::vector<Workload> workloads;
+};
+
+// One workload in a process of its own.
+struct Run {
+  const Workload& workload;
+  Replay replay;
+};
+
+// Sets `python`, `records`, and the installed frameworks.
+void add_python(Scene& scene, PythonEnvironment python);
+// Adds what is asked for, unless it is installed. Throws on a release that the catalog lacks.
+void add_requirements(Scene& scene, const Requirements& requirements);
+// A framework as the catalog knows it; `version` may end in a build's tag.
+Workload framework_workload(const std::string& name, const std::string& version,
+                            const std::string& package, const Catalog& catalog);
+Workload binary_workload(const std::string& path);
+
+// The process before any import.
+Replay start_process(const Scene& scene, const Workload& workload);
+// Imports the workload and uses the GPU, as far as files and data can tell.
+void load_workload(Replay& replay, const Scene& scene, const Workload& workload);
+
+// The files that a pattern with "*" in any of its parts names, sorted.
+Strings glob_files(const fs::path& folder, const std::string& pattern);
+const Distribution* find_distribution(const Scene& scene, std::string_view name);
+// The exact version that a distribution's Requires-Dist asks of a package; unknown if none.
+Version pinned_version(const Distribution& distribution, const Strings& package_patterns);
+
+}  // namespace gpuenv

@@ -1,0 +1,93 @@
+// The readers of foreign bytes, for libFuzzer. GPUENV_FUZZ names the one to run.
+
+#include <cstdint>
+#include <cstdlib>
+#include <deque>
+#include <fstream>
+#include <sstream>
+
+#include "doctor/log.hpp"
+#include "loader/gpu_code.hpp"
+#include "loader/image.hpp"
+#include "loader/ld_cache.hpp"
+
+namespace gpuenv {
+namespace {
+
+void require(bool condition) {
+  if (!condition) std::abort();
+}
+
+bool within(std::string_view part, std::string_view whole) {
+  return part.empty() ||
+         (part.data() >= whole.data() && part.data() + part.size() <= whole.data() + whole.size());
+}
+
+void fuzz_elf(std::string_view bytes) {
+  const Image image = parse_image(bytes);
+  require(within(image.soname, bytes) && within(image.rpath.value_or(""), bytes));
+  for (const std::string_view name : image.needed) require(within(name, bytes));
+  for (const Import& wanted : imports_of(image)) {
+    require(within(wanted.name, bytes));
+    defines(image, wanted.name, wanted.need.version);
+  }
+  defines(image, "f", "V1");
+  read_gpu_code(bytes);
+}
+
+void fuzz_cache(std::string_view bytes) {
+  for (const CacheEntry& entry : parse_ld_cache(bytes))
+    require(within(entry.name, bytes) && within(entry.path, bytes));
+}
+
+void fuzz_fatbin(std::string_view bytes) {
+  GpuCode code;
+  read_fatbins(bytes, code);
+  read_offload_bundles(bytes, code);
+  require(code.fatbins.size() + code.gfx.size() <= bytes.size() / 16);
+}
+
+Knowledge knowledge_in_tree() {
+  std::deque<std::string> texts;
+  std::vector<DataFile> files;
+  for (const char* path : {"compat/doctor/causes.json", "compat/doctor/signatures.json"}) {
+    std::ostringstream text;
+    text << std::ifstream(path).rdbuf();
+    files.push_back({path, texts.emplace_back(text.str())});
+  }
+  return read_knowledge(files);
+}
+
+void fuzz_log(std::string_view bytes) {
+  static const Knowledge knowledge = knowledge_in_tree();
+  static const LogReader reader(knowledge);
+  try {
+    const Hits hits = reader.read([&](char* buffer, size_t size) {
+      const size_t count = bytes.copy(buffer, std::min<size_t>(size, 509));
+      bytes.remove_prefix(count);
+      return count;
+    });
+    for (const Hit& hit : hits) require(hit.line > 0 && hit.text.size() < 1000);
+  } catch (const Error& error) {
+    require(error.code() == "bad_log");
+  }
+}
+
+}  // namespace
+}  // namespace gpuenv
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
+  static const char* const setting = std::getenv("GPUENV_FUZZ");
+  const std::string_view reader = setting == nullptr ? "" : setting;
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  if (reader == "elf") {
+    gpuenv::fuzz_elf(bytes);
+  } else if (reader == "cache") {
+    gpuenv::fuzz_cache(bytes);
+  } else if (reader == "fatbin") {
+    gpuenv::fuzz_fatbin(bytes);
+  } else {
+    gpuenv::fuzz_log(bytes);
+  }
+  return 0;
+}
