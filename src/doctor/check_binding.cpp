@@ -128,12 +128,10 @@ Finding unbound_finding(const Scene& scene, const Run& run, const Unbound& unbou
   const bool host = matches_any({"GLIBC*", "CXXABI_*", "GCC_*", "GOMP_*"}, unbound.version);
   if (host) {
     finding.code = "host_abi";
-  } else if (wanting != nullptr && wanting == giving) {
+  } else if (giving != nullptr && (wanting == giving || better.empty())) {
     finding.code = "mixed_components";
   } else if (!better.empty()) {
     finding.code = "shadowed_library";
-  } else if (giving != nullptr) {
-    finding.code = "mixed_components";
   }
   if (!better.empty() && !unbound.version.starts_with("GLIBC_")) {
     finding.fix = prefer_fix(scene, replay, provider, better);
@@ -169,6 +167,17 @@ void check_stacks(const Scene& scene, const Run& run, Findings& findings) {
                                      pip_command(scene), owner, clear),
          {stem_of(object.path)}});
   }
+}
+
+// Any other missing name may be one that the package's Python code loads first.
+bool of_another_build(const Scene& scene, const Replay& torch, const std::string& name) {
+  if (std::any_of(scene.records.begin(), scene.records.end(),
+                  [&](const Recorded& record) { return file_name(record.path) == name; }))
+    return false;
+  return matches_any({"libc10_*", "libtorch_cuda*", "libtorch_hip*", "libamdhip64*"}, name) ||
+         (component_of(scene, name) != nullptr &&
+          std::any_of(torch.objects().begin(), torch.objects().end(),
+                      [&](const Object& object) { return stem_of(object.path) == stem_of(name); }));
 }
 
 bool links_torch(const Image& image) {
@@ -209,9 +218,9 @@ void check_extensions(const Scene& scene, const Run& run, Findings& findings) {
         fault = torch_symbol_finding(scene, record.path, unbound);
     }
     for (const Edge& edge : replay.edges()) {
-      const bool gpu = component_of(scene, edge.name) != nullptr ||
-                       matches_any({"libc10*", "libtorch*"}, edge.name);
-      if (fault || edge.from != object || edge.to != no_object || !gpu) continue;
+      if (fault || edge.from != object || edge.to != no_object ||
+          !of_another_build(scene, run.replay, edge.name))
+        continue;
       fault = Finding{
           "extension_abi",
           Severity::error,

@@ -31,9 +31,9 @@ const std::string& keeper(const Scene& scene, const std::string& first, const st
   return second;
 }
 
-void add_evidence(std::map<std::string, Finding>& faults, Finding finding, const std::string& line,
-                  const std::string& path) {
-  Finding& known = faults.try_emplace(finding.message, std::move(finding)).first->second;
+void add_evidence(std::map<std::string, Finding>& faults, const Finding& finding,
+                  const std::string& line, const std::string& path) {
+  Finding& known = faults.try_emplace(finding.message, finding).first->second;
   if (known.evidence.size() < 5) known.evidence.push_back(line);
   add_once(known.about, stem_of(path));
   known.explains = known.about;

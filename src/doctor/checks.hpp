@@ -21,6 +21,9 @@ void check_fit(const Scene& scene, const Workload& workload, const Replay* repla
 void check_jit(const Scene& scene, const Run& run, Findings& findings);
 // Compiled extensions against the PyTorch of this run.
 void check_extensions(const Scene& scene, const Run& run, Findings& findings);
+// The GPU code of all that is loaded. Returns whether the workload's own files had any.
+bool check_code(const Scene& scene, const Workload& workload, const Replay& replay,
+                Findings& findings);
 // One file's GPU code, for a file that is no part of a framework.
 void check_extension_code(const Scene& scene, const std::string& path, Findings& findings);
 
@@ -39,6 +42,8 @@ void explain_ceiling(const Version& ceiling, const Version& toolkit, Findings& f
 void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
                   const std::string& present, Finding& finding);
 
+// The target that an AMD GPU takes code for, under HSA_OVERRIDE_GFX_VERSION.
+std::string posed_target(const Scene& scene, const Gpu& gpu);
 bool has_gpu(const Scene& scene, std::string_view platform);
 
 }  // namespace gpuenv

@@ -6,7 +6,7 @@ namespace {
 Recipe read_recipe(const JsonIn& json) {
   json.allow_keys({"name", "distributions", "cpu_distributions", "plugins", "global", "loads",
                    "on_demand", "openers", "preloads", "preloads_on_failure", "after", "jit",
-                   "needs_jit", "source"});
+                   "needs_jit", "preloads_with", "source"});
   return {json["name"].text(),
           json.texts("distributions"),
           json.texts("cpu_distributions"),
@@ -19,7 +19,8 @@ Recipe read_recipe(const JsonIn& json) {
           json.flag("preloads_on_failure"),
           json.text("after"),
           json.text("jit"),
-          json.flag("needs_jit")};
+          json.flag("needs_jit"),
+          json.text("preloads_with")};
 }
 
 Opener read_opener(const JsonIn& json) {

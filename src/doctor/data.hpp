@@ -27,6 +27,7 @@ struct Recipe {
   std::string after;  // A framework that it imports first.
   std::string jit;    // "xla" or "nvrtc"
   bool needs_jit = false;
+  std::string preloads_with;  // A distribution without which it preloads nothing.
 };
 
 // The names that a library opens at run time.

@@ -89,7 +89,10 @@ void examine_order(const Scene& scene, const Workload& first, const Workload& se
   check_releases(scene, run, both);
   for (Finding& finding : both) {
     const bool known = std::any_of(findings.begin(), findings.end(), [&](const Finding& other) {
-      return other.about == finding.about && other.severity <= finding.severity;
+      const bool alike =
+          other.about == finding.about || (other.code == finding.code && !finding.about.empty() &&
+                                           has(other.about, finding.about[0]));
+      return alike && other.severity == Severity::error;
     });
     if (known || finding.severity != Severity::error) continue;
     finding.severity = Severity::warning;
@@ -142,6 +145,13 @@ void examine_machine(const Scene& scene, const Question& question, Diagnosis& di
   check_devices(scene, findings);
   check_library_path(scene, findings);
   check_helpers(scene, question.log_facts.helpers, findings);
+  // Where no driver is expected, its library is not missing.
+  if (std::none_of(findings.begin(), findings.end(),
+                   [](const Finding& finding) { return has(finding.about, "libcuda"); })) {
+    std::erase_if(diagnosis.libraries, [](const Resolved& row) {
+      return row.name == "libcuda.so.1" && row.path.empty();
+    });
+  }
   if (question.baseline)
     diagnosis.changes = compare_environments(scene, *question.baseline, findings);
 }

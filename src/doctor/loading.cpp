@@ -46,7 +46,8 @@ void preload_wheels(Replay& replay, const Scene& scene, const Recipe& recipe) {
 
 void import_files(Replay& replay, const Scene& scene, const Workload& workload) {
   const Recipe& recipe = *workload.recipe;
-  bool preload = true;
+  bool preload =
+      recipe.preloads_with.empty() || find_distribution(scene, recipe.preloads_with) != nullptr;
   if (recipe.preloads_on_failure) {
     Replay attempt = replay;
     load_files(attempt, scene, workload, recipe.global, true);

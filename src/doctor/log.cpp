@@ -196,6 +196,8 @@ std::string expression_of(std::string_view text, Strings& fields) {
     text.remove_prefix(close + 1);
     if (name == "*") {
       expression += R"([^\n]*?(?:\n[^\n]*?){0,4}?)";
+    } else if (name == "^") {
+      expression += R"((?:^|[^\w.-]))";
     } else if (name == "/") {
       expression += R"((?:[^ '"]*/\n?)?)";
     } else {

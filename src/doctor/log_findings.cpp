@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "doctor/checks.hpp"
+#include "doctor/copies.hpp"
 #include "doctor/remedies.hpp"
 
 namespace gpuenv {
@@ -104,8 +105,14 @@ Finding guess(const Scene& scene, const LogFacts& facts, const Symptom& symptom,
     if (rank == 0 || finding.evidence.empty()) add_quote(finding, *hit);
   }
   const bool supplied = matches_any({"wrong_soname", "library_missing"}, code);
-  if (supplied && !symptom.libraries.empty())
+  if (supplied && !symptom.libraries.empty() &&
+      component_of(scene, symptom.libraries[0]) != nullptr)
     finding.fix = library_fix(scene, framework, symptom.libraries);
+  if (!framework.empty()) finding.fix = replace_all(finding.fix, "FRAMEWORK", framework);
+  const bool of_build = matches_any({"gpu_too_*", "amd_gfx_not_built", "driver_too_old"}, code);
+  const Node& node = scene.site.nodes.front();
+  if (of_build && (code == "driver_too_old" ? node.driver.version.known() : !node.gpus.empty()))
+    finding.fix = other_build_fix(scene, {.name = framework}, finding.fix);
   for (const Workload& workload : scene.workloads) {
     if (workload.name != framework || workload.requirements.empty()) continue;
     if (code == "cudnn_too_old") finding.fix = supply_fix(scene, workload);
@@ -199,8 +206,9 @@ LogFacts facts_of(const Hits& hits, const Catalog& catalog) {
   LogFacts facts{.machine = {.name = "the log's machine"}};
   Driver& driver = facts.machine.driver;
   for (const Hit& hit : hits) {
+    // "CUDA Driver Version" is also said of 12.4, and of 12040.
     if (const Version number = number_in(hit, "driver");
-        number.part(0) >= 300 && !driver.version.known())
+        number.size() > 1 && number.part(0) >= 300 && !driver.version.known())
       driver.version = number;
     if (const Version number = number_in(hit, "ceiling"); number.known())
       driver.cuda =

@@ -145,7 +145,7 @@ std::string_view section_of(std::string_view file, std::string_view name) {
     return bytes::read<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr));
   };
   const std::string_view names = bytes::slice(file, section(header.e_shstrndx).sh_offset);
-  for (size_t i = 0; i < header.e_shnum; ++i) {
+  for (size_t i = 0; i < header.e_shnum && i * sizeof(Elf64_Shdr) < table.size(); ++i) {
     const Elf64_Shdr next = section(i);
     if (next.sh_type != SHT_NOBITS &&
         bytes::text(bytes::slice(names, next.sh_name, name.size() + 1), 0) == name)

@@ -23,8 +23,9 @@ constexpr size_t no_object = static_cast<size_t>(-1);
 struct Candidate {
   std::string path;
   Via via = Via::none;
-  std::string entry;         // Of the search list, as it is written there.
-  size_t owner = no_object;  // Whose RPATH or RUNPATH that is.
+  std::string entry;          // Of the search list, as it is written there.
+  size_t owner = no_object;   // Whose RPATH or RUNPATH that is.
+  bool in_subfolder = false;  // Of hwcaps.
 };
 
 // One object's request for a name.

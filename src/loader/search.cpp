@@ -115,7 +115,8 @@ std::vector<Candidate> Replay::candidates(const std::string& name, size_t from) 
     if (folder.via != Via::cache) {
       for (const std::string& variant : system_->variants(folder.path)) {
         if (!name_taken(variant + name)) continue;
-        files.push_back({variant + name, folder.via, folder.entry, folder.owner});
+        files.push_back({variant + name, folder.via, folder.entry, folder.owner,
+                         variant.size() > folder.path.size() + 1});
       }
     } else if (const auto hit = system_->cache().find(name); hit != system_->cache().end()) {
       const Strings& defaults = system_->settings().default_folders;
@@ -138,8 +139,9 @@ void Replay::search(Edge& edge) const {
       const bool dangling = error == ENOENT && name_taken(candidate.path);
       edge.passed_over.push_back(fmt::format(
           "{}: {}", candidate.path, dangling ? "a link that leads nowhere" : std::strerror(error)));
-      // Any other error, such as a loop of links, ends the search of this list.
-      if (error != ENOENT && error != EACCES) abandoned = candidate;
+      // Any other error in the folder itself, such as a loop of links, ends the search of this
+      // list.
+      if (error != ENOENT && error != EACCES && !candidate.in_subfolder) abandoned = candidate;
     } else if (system_->foreign(elf.image)) {
       edge.passed_over.push_back(
           candidate.path + (elf.image.other_class ? ": a 32-bit file" : ": built for another CPU"));

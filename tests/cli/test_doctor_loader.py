@@ -139,6 +139,16 @@ def test_a_stale_cache_is_named(user):
     assert "ldconfig" in text_of(report, "library_not_on_path")
 
 
+@pytest.mark.parametrize(("place", "status"), [("a", 127), ("a/glibc-hwcaps/x86-64-v2", 0)])
+def test_a_loop_of_links_ends_the_list_unless_in_a_subfolder(user, place, status):
+    (user.home / place).mkdir(parents=True)
+    (user.home / place / "libx.so.1").symlink_to("libx.so.1")
+    library(user.home / "b", "libx.so.1")
+    program = write(user.home / "app", elf(None, ["libx.so.1"], runpath="$ORIGIN/a:$ORIGIN/b"))
+    assert subprocess.run([program], env={}, capture_output=True).returncode == status
+    assert (found(user, program, exit=min(status, 1))["libx.so.1"][0] is None) == (status != 0)
+
+
 def test_nodeflib_skips_the_default_folders(user):
     program = write(user.home / "app", elf(None, ["libm.so.6"], flags=["-z", "nodefaultlib"]))
     assert subprocess.run([program], env={}, capture_output=True).returncode == 127

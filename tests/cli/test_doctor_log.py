@@ -88,6 +88,23 @@ def test_a_sound_log_has_no_finding(user):
     assert judge(user, text, exit=0)["findings"] == []
 
 
+def test_cudnns_list_of_names_stands_for_its_soname(user):
+    names = ", ".join(f"libcudnn_ops.so{end}" for end in (".9.1.0", ".9.1", ".9", ""))
+    report = judge(user, f"Unable to load any of {{{names}}}")
+    assert "the libcudnn_ops.so.9 that" in report["findings"][0]["message"]
+
+
+def test_the_fix_suits_the_gpu_in_the_log(user):
+    report = judge(user, dict(MESSAGES)["gpu_too_old"])
+    assert "pip install torch==" in report["findings"][0]["fix"]
+    assert "+cu12" in report["findings"][0]["fix"]
+
+
+def test_look_alikes_tell_no_facts(user):
+    log = judge(user, "gpytorch==1.11.0\nCUDA Driver Version : 12040\n", exit=0)["log"]
+    assert (log["frameworks"], log["driver"]) == ([], None)
+
+
 def test_an_optional_library_is_no_error(user):
     assert codes(judge(user, ABSENT.format("libnvinfer.so.7"), exit=0)) == ["library_missing"]
 

@@ -191,6 +191,28 @@ def test_a_files_own_needs_outrank_the_catalog(m):
     assert "gpuenv apply cuda==12" in report["findings"][0]["fix"]
 
 
+def test_an_extension_may_load_its_own_libraries_first(m):
+    m.torch()
+    files = {
+        "audio/_audio.so": elf("_audio.so", ["libc10.so", "libtorchaudio.so"]),
+        "audio/libtorchaudio.so": elf("libtorchaudio.so"),
+    }
+    m.wheel("audio", "1.0", files)
+    assert codes(m.doctor(exit=0)) == []
+    m.wheel(
+        "audio", "1.0", {"audio/_audio.so": elf("_audio.so", ["libc10.so", "libcudart.so.11.0"])}
+    )
+    assert "libcudart.so.11.0" in text_of(m.doctor(), "extension_abi")
+
+
+def test_cupy_reaches_vendor_wheels_only_through_pathfinder(m):
+    m.wheel("cupy-cuda12x", "13.3.0", {})
+    m.vendor_wheel("cublas", "12.4.5.8", {"libcublas.so.12": {}})
+    assert "libcublas.so.12" in text_of(m.doctor(), "library_not_on_path")
+    m.wheel("cuda-pathfinder", "1.3.0", {})
+    assert "library_not_on_path" not in codes(m.doctor())
+
+
 def test_the_report_names_no_one(m):
     m.torch()
     m.env.update(USER="mkaplan", SERVICE_TOKEN="s3cr3t-value")

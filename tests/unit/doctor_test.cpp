@@ -9,10 +9,16 @@ namespace gpuenv {
 namespace {
 
 std::string sample_of(const std::string& text) {
-  const std::map<std::string, std::string> values{
-      {"*", "x "},           {"/", "/bin/"},  {"library", "libx.so.1"}, {"opened", "libx.so.1"},
-      {"object", "libx.so"}, {"symbol", "f"}, {"gpu", "Tesla T4"},      {"gfx", "gfx90a"},
-      {"tool", "nvdisasm"}};
+  const std::map<std::string, std::string> values{{"*", "x "},
+                                                  {"^", " "},
+                                                  {"/", "/bin/"},
+                                                  {"library", "libx.so.1"},
+                                                  {"opened", "libx.so.1"},
+                                                  {"object", "libx.so"},
+                                                  {"symbol", "f"},
+                                                  {"gpu", "Tesla T4"},
+                                                  {"gfx", "gfx90a"},
+                                                  {"tool", "nvdisasm"}};
   std::string sample;
   for (const std::string& piece : split(text, '{')) {
     const size_t close = piece.find('}');

@@ -1,0 +1,228 @@
+// The GPU code in files, against the GPUs.
+
+#include <fmt/core.h>
+
+#include "doctor/checks.hpp"
+#include "doctor/copies.hpp"
+#include "doctor/remedies.hpp"
+#include "loader/gpu_code.hpp"
+#include "resolve/fit.hpp"
+
+namespace gpuenv {
+namespace {
+
+// The GPU code of files that serve as one: a framework's own, or one vendor library's parts.
+struct Code {
+  std::string subject;
+  GpuCode code;
+  Strings files;
+  bool vendor = false;
+};
+
+Version capability_of(unsigned target) {
+  return Version(fmt::format("{}.{}", target / 10, target % 10));
+}
+
+Versions native_targets(const std::set<Fatbin>& fatbins) {
+  std::set<unsigned> all;
+  for (const Fatbin& fatbin : fatbins) all.insert(fatbin.native.begin(), fatbin.native.end());
+  Versions targets;
+  for (const unsigned target : all) targets.push_back(capability_of(target));
+  return targets;
+}
+
+// The newest PTX ISA that the driver would have to compile for the GPU; 0 if none.
+unsigned ptx_needed(const GpuCode& code, const Gpu& gpu) {
+  unsigned newest = 0;
+  for (const Fatbin& fatbin : code.fatbins) {
+    if (runs_natively(native_targets({fatbin}), gpu.capability)) continue;
+    for (const auto& [target, isa] : fatbin.ptx) {
+      if (capability_of(target) <= gpu.capability) newest = std::max({newest, isa, 1U});
+    }
+  }
+  return newest;
+}
+
+void judge_cuda(const Scene& scene, const Workload& workload, const Code& code, const Node& node,
+                const Gpu& gpu, Findings& findings) {
+  const Versions targets = native_targets(code.code.fatbins);
+  const bool native = runs_natively(targets, gpu.capability);
+  const unsigned number = ptx_needed(code.code, gpu);
+  // A vendor library keeps each architecture in fatbins of its own, and picks among them.
+  if (native && (number == 0 || code.vendor)) return;
+  const Version isa(fmt::format("{}.{}", number / 100, number % 100));
+  const auto cuda = scene.knowledge.cuda_of_ptx.find(isa);
+  const Version ceiling = cuda_ceiling(scene.catalog, node);
+  const bool older = !targets.empty() && gpu.capability < targets.back();
+  Finding finding{older ? "gpu_too_old" : "gpu_too_new",
+                  Severity::error,
+                  fmt::format("{} has no code for the {}", code.subject, describe(gpu)),
+                  {fmt::format("native code for {} in {}",
+                               targets.empty() ? "no GPU" : enumerate(texts_of(targets)),
+                               enumerate(code.files))}};
+  std::string otherwise =
+      fmt::format("install or compile a build with code for {}", target_of(gpu));
+  if (cuda != scene.knowledge.cuda_of_ptx.end() && ceiling.known() && ceiling < cuda->second) {
+    finding.code = "ptx_newer_than_driver";
+    if (native) finding.severity = Severity::warning;
+    finding.message =
+        fmt::format("{}{} reaches the {} only as PTX, which the driver is too old to compile",
+                    native ? "part of " : "", code.subject, describe(gpu));
+    finding.evidence.push_back(
+        fmt::format("its PTX is ISA {}, from CUDA {}; the driver of {} compiles up to CUDA {}",
+                    isa.text(), cuda->second.text(), node.label, ceiling.text()));
+    otherwise += ", or ask an administrator for a driver that supports CUDA " + cuda->second.text();
+  } else if (native) {
+    return;
+  } else if (number > 0) {
+    finding.severity = Severity::warning;
+    finding.message = fmt::format(
+        "{} has only PTX for the {}: the first start can take many minutes, and some kernels may "
+        "fail",
+        code.subject, describe(gpu));
+  }
+  finding.fix = other_build_fix(scene, workload, otherwise);
+  findings.push_back(std::move(finding));
+}
+
+// "gfx10-3-generic" serves gfx103x.
+bool serves(const std::set<std::string>& built, const std::string& gfx) {
+  return std::any_of(built.begin(), built.end(), [&](const std::string& target) {
+    return target == gfx ||
+           (target.ends_with("-generic") &&
+            gfx.starts_with(replace_all(replace_all(target, "generic", ""), "-", "")));
+  });
+}
+
+std::string gfx_fix(const Scene& scene, const Workload& workload, const Code& code,
+                    const Gpu& gpu) {
+  std::string otherwise = fmt::format("install or compile a build with code for {}", gpu.gfx);
+  for (const std::string& target : code.code.gfx) {
+    // Within one RDNA generation the instruction set is the same.
+    if (gpu.gfx.size() != 7 || target != gpu.gfx.substr(0, 6) + "0") continue;
+    otherwise = fmt::format("in this environment only: export HSA_OVERRIDE_GFX_VERSION={}.{}.0",
+                            target.substr(3, 2), target[5]);
+  }
+  return other_build_fix(scene, workload, otherwise);
+}
+
+void judge_rocm(const Scene& scene, const Workload& workload, const Code& code,
+                Findings& findings) {
+  const std::string evidence =
+      fmt::format("code for {} in {}", enumerate({code.code.gfx.begin(), code.code.gfx.end()}),
+                  enumerate(code.files));
+  const auto message = [&](const Gpu& gpu) {
+    return fmt::format("{} has no code for the {}", code.subject, describe(gpu));
+  };
+  for (const Node& node : scene.site.nodes) {
+    for (const Gpu& gpu : gpus_of(node, "rocm")) {
+      if (serves(code.code.gfx, posed_target(scene, gpu))) continue;
+      findings.push_back({"amd_gfx_not_built",
+                          Severity::error,
+                          message(gpu),
+                          {evidence},
+                          gfx_fix(scene, workload, code, gpu),
+                          {"gfx"}});
+    }
+  }
+  // Plans pass over an integrated GPU beside another, but ROCm does not.
+  if (!scene.local || scene.environment.contains("ROCR_VISIBLE_DEVICES") ||
+      scene.environment.contains("HIP_VISIBLE_DEVICES"))
+    return;
+  std::vector<Gpu> amd = scene.local->gpus;
+  std::erase_if(amd, [](const Gpu& gpu) { return gpu.gfx.empty(); });
+  Strings discrete;
+  for (size_t i = 0; i < amd.size(); ++i) {
+    if (!amd[i].integrated) discrete.push_back(std::to_string(i));
+  }
+  for (const Gpu& gpu : amd) {
+    if (!gpu.integrated || discrete.empty() || serves(code.code.gfx, target_of(gpu))) continue;
+    findings.push_back({"amd_gfx_not_built",
+                        Severity::warning,
+                        message(gpu) + ", the integrated GPU",
+                        {evidence},
+                        "hide it: export ROCR_VISIBLE_DEVICES=" + join(discrete, ","),
+                        {"gfx"}});
+  }
+}
+
+void add_file(const Scene& scene, const std::string& path, Code& code) {
+  GpuCode own = read_gpu_code(scene.system.file(path).file.bytes());
+  // rocBLAS keeps most of its kernels in files beside it, and fails without its GPU's.
+  std::set<std::string> beside;
+  if (stem_of(path) == "librocblas") {
+    for (const std::string& name : list_folder(real_path(path).parent_path() / "rocblas/library")) {
+      const size_t at = name.find("gfx");
+      if (at != std::string::npos)
+        beside.insert(name.substr(at, name.find_first_of("._-", at) - at));
+    }
+  }
+  if (!beside.empty()) own.gfx = beside;
+  if (own.fatbins.empty() && own.gfx.empty() && !own.damaged) return;
+  code.files.push_back(tidy_path(path));
+  code.code.fatbins.merge(own.fatbins);
+  code.code.gfx.merge(own.gfx);
+  code.code.damaged = code.code.damaged || own.damaged;
+}
+
+void judge(const Scene& scene, const Workload& workload, const Code& code, Findings& findings) {
+  if (code.code.damaged) {
+    findings.push_back(
+        {"damaged_library", Severity::warning,
+         fmt::format("the GPU code of {} cannot be read to its end", code.subject), code.files,
+         "install it again; if that changes nothing, its format is newer than gpuenv knows"});
+    return;
+  }
+  if (!code.code.gfx.empty()) judge_rocm(scene, workload, code, findings);
+  for (const Node& node : code.code.fatbins.empty() ? std::vector<Node>() : scene.site.nodes) {
+    for (const Gpu& gpu : gpus_of(node, "cuda"))
+      judge_cuda(scene, workload, code, node, gpu, findings);
+  }
+}
+
+}  // namespace
+
+std::string posed_target(const Scene& scene, const Gpu& gpu) {
+  const auto posed = Version::parse(value_of(scene.environment, "HSA_OVERRIDE_GFX_VERSION"));
+  if (!posed || posed->size() != 3 || !gpu.gfx_override.empty()) return target_of(gpu);
+  return fmt::format("gfx{}{:x}{:x}", posed->part(0), posed->part(1), posed->part(2));
+}
+
+bool check_code(const Scene& scene, const Workload& workload, const Replay& replay,
+                Findings& findings) {
+  std::map<std::string, Code> groups;
+  for (const Object& object : replay.objects()) {
+    const Component* component = component_of(scene, object.path);
+    const bool own = workload.site.empty()
+                         ? !workload.binary.empty() && stem_of(object.path) != "libcuda"
+                         : object.path.starts_with(workload.site.string()) &&
+                               !contains(tidy_path(object.path), "/nvidia/");
+    // These libraries run on every call; the others may lack a GPU without harm.
+    if (component != nullptr && matches_any({"cublas", "cudnn", "rocblas"}, component->name)) {
+      add_file(
+          scene, object.path,
+          groups.try_emplace(component->name, Code{.subject = component->title, .vendor = true})
+              .first->second);
+    } else if (object.path == workload.binary ||
+               (own && component == nullptr && !stem_of(object.path).starts_with("libcusparse"))) {
+      add_file(scene, object.path, groups.try_emplace("", Code{workload.label}).first->second);
+    }
+  }
+  for (const auto& group : groups) judge(scene, workload, group.second, findings);
+  return !groups[""].files.empty();
+}
+
+void check_extension_code(const Scene& scene, const std::string& path, Findings& findings) {
+  if (!has_gpu(scene, "cuda") && !has_gpu(scene, "rocm")) return;
+  Code code{file_name(path)};
+  add_file(scene, path, code);
+  Findings own;
+  judge(scene, Workload(), code, own);
+  for (Finding& finding : own) {
+    // A package may have a module for each architecture, and load only the one that fits.
+    finding.severity = Severity::warning;
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace gpuenv
