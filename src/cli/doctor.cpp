@@ -90,7 +90,7 @@ std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation, Que
   const Generation generation = prefix.require_current();
   const Lock lock = lock_of(generation);
   scene.environment = activated(scene.environment, lock, prefix.folder(), generation.folder);
-  if (Strings drift = differences(generation, lock); !drift.empty()) {
+  if (Strings drift = prefix.differences(lock); !drift.empty()) {
     Finding finding{
         "prefix_drift", Severity::error, "the prefix is no longer what its lock says",
         std::move(drift),
@@ -109,11 +109,8 @@ void choose_python(Scene& scene, const Arguments& arguments) {
       add_python(scene, read_python(scene.prefix, scene.environment));
     return;
   }
-  if (!arguments.words.empty() || !arguments.binary.empty() || arguments.log_only) return;
-  for (const char* name : {"python", "python3"}) {
-    const fs::path python = find_program(name, scene.environment);
-    if (!python.empty()) return add_python(scene, read_python(python, scene.environment));
-  }
+  if (arguments.words.empty() && arguments.binary.empty() && !arguments.log_only)
+    add_python_on_path(scene);
 }
 
 void choose_workloads(Scene& scene, const Invocation& invocation, Question& question) {

@@ -27,6 +27,8 @@ std::vector<Strings> summary(const DoctorResult& result) {
       text += fmt::format(", for {} {}", scene.catalog.title(workload.platform),
                           workload.toolkit.text());
     if (workload.recipe != nullptr && workload.build == nullptr) text += "; judged by its files";
+    if (workload.recipe == nullptr && workload.build != nullptr && workload.build->own_libraries)
+      text += "; the libraries in its wheel were not checked, which takes --python";
     rows.push_back({"Checked", text});
   }
   if (scene.workloads.empty() && !result.question.log)
@@ -198,7 +200,8 @@ void print_text(const Output& output, const DoctorResult& result) {
     for (const std::string& line : details(findings, i)) output.line("  " + line);
   }
   output.line();
-  output.line(verdict(findings));
+  const bool unexplained = result.question.log && findings.empty();
+  output.line(unexplained ? "No fault that gpuenv knows." : verdict(findings));
 }
 
 std::string to_markdown(const DoctorResult& result) {

@@ -136,15 +136,19 @@ Finding damaged_finding(const Scene& scene, const Run& run, const std::string& n
 
 void check_soname(const Scene& scene, const Run& run, const Edge& edge, Findings& findings) {
   const std::string soname(run.replay.image(edge.to).soname);
-  if (soname.empty() || contains(edge.name, "/") || (soname + ".").starts_with(edge.name + ".") ||
-      edge.name.starts_with(soname + "."))
+  // A wheel may add a hash to the name of a library that it bundles, and leave its soname alone.
+  const auto plain = [](const std::string& name) {
+    return stem_of(name) + name.substr(std::min(name.find(".so"), name.size())) + ".";
+  };
+  if (soname.empty() || contains(edge.name, "/") || plain(soname).starts_with(plain(edge.name)) ||
+      plain(edge.name).starts_with(plain(soname)))
     return;
   const bool gpu = component_of(scene, edge.name) != nullptr;
   const bool refused = has(run.replay.unbound(), edge.to, &Unbound::provider);
   // Distributions give some libraries a second name on purpose, as libblas for OpenBLAS.
   if (!gpu && !refused && (run.workload.binary.empty() || stem_of(soname) != stem_of(edge.name)))
     return;
-  if (edge.name.ends_with(".so") && stem_of(soname) == stem_of(edge.name)) return;
+
   const auto known = scene.knowledge.tolerated.find(edge.name);
   const bool tolerated =
       !gpu || (known != scene.knowledge.tolerated.end() && has(known->second, soname));
@@ -211,6 +215,7 @@ void check_names(const Scene& scene, const Run& run, Findings& findings) {
       findings.back().evidence = {fmt::format("{}, and {} finds this file", asker(run, edge),
                                               run.replay.reason(edge.found)),
                                   "the loader stops at such a file; it tries no other"};
+      if (edge.found.via == Via::path) findings.back().evidence = {"it is loaded by its path"};
     } else if (contains(edge.name, "/") && !edge.passed_over.empty() && is_file(edge.name)) {
       findings.push_back(damaged_finding(scene, run, edge.name, edge.name,
                                          edge.passed_over[0].substr(edge.name.size() + 2)));

@@ -26,7 +26,16 @@ Strings sonames_on_path(const Scene& scene, const Environment& environment) {
 
 // What the workloads load, and where a plain program would find each of the other names.
 Resolution resolve_all(Scene scene, const Environment& environment, const Strings& others) {
+  const bool other_python = scene.python_from_path &&
+                            value_of(environment, "PATH") != value_of(scene.environment, "PATH");
   scene.environment = environment;
+  if (other_python) {
+    std::erase_if(scene.workloads,
+                  [](const Workload& workload) { return workload.recipe != nullptr; });
+    scene.python = {};
+    scene.records.clear();
+    add_python_on_path(scene);
+  }
   Resolution files;
   const auto take = [&](const Replay& replay) {
     for (const Edge& edge : replay.edges()) {
@@ -148,7 +157,9 @@ std::vector<Change> compare_environments(const Scene& scene, const Environment& 
   Strings blamed;
   Strings restores;
   Strings absent;
-  for (const std::string& variable : loader_variables(scene)) {
+  Strings variables = loader_variables(scene);
+  if (scene.python_from_path) variables.emplace_back("PATH");
+  for (const std::string& variable : variables) {
     if (value_of(baseline, variable) == value_of(scene.environment, variable)) continue;
     Environment single = baseline;
     single[variable] = value_of(scene.environment, variable);
@@ -157,9 +168,11 @@ std::vector<Change> compare_environments(const Scene& scene, const Environment& 
       if (change.variable.empty() && same_file(value_of(alone, change.name), change.after))
         change.variable = variable;
     }
+    if (variable == "PATH" && !has(changes, variable, &Change::variable)) continue;
     describe_variable(scene, baseline, variable, finding.evidence);
     for (const std::string& entry : entries_of(scene.environment, variable)) {
-      if (entry.starts_with('/') && !name_taken(entry)) absent.push_back(entry);
+      if (variable != "PATH" && entry.starts_with('/') && !name_taken(entry))
+        absent.push_back(entry);
     }
     if (!has(changes, variable, &Change::variable)) continue;
     blamed.push_back(variable);

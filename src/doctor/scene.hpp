@@ -53,6 +53,7 @@ struct Scene {
   PythonEnvironment python;       // With no executable if there is none.
   std::vector<Recorded> records;  // Its shared libraries.
   std::vector<Workload> workloads;
+  bool python_from_path = false;  // Another environment may have another.
 };
 
 // One workload in a process of its own.
@@ -63,6 +64,8 @@ struct Run {
 
 // Sets `python`, `records`, and the installed frameworks.
 void add_python(Scene& scene, PythonEnvironment python);
+// The same for the Python on PATH, if there is one.
+void add_python_on_path(Scene& scene);
 // Adds what is asked for, unless it is installed. Throws on a release that the catalog lacks.
 void add_requirements(Scene& scene, const Requirements& requirements);
 // A framework as the catalog knows it; `version` may end in a build's tag.

@@ -5,6 +5,7 @@
 #include "doctor/scene.hpp"
 #include "loader/bytes.hpp"
 #include "resolve/resolver.hpp"
+#include "sys/process.hpp"
 
 namespace gpuenv {
 namespace {
@@ -154,7 +155,11 @@ Workload planned_workload(const Scene& scene, const Requirements& requirements) 
     const Lock& lock = (plan != nullptr ? *plan : std::get<Plan>(unbound)).lock;
     for (size_t i = 1; i < requirements.size(); ++i)
       workload.label += " " + to_text(requirements[i]);
-    workload.sonames = lock.sonames;
+    // Parts are named for one exact release; their front library opens those that it needs.
+    for (const std::string& soname : lock.sonames) {
+      if (!matches_any({"libnvrtc-builtins*", "libcudnn_*", "libnvperf_*"}, soname))
+        workload.sonames.push_back(soname);
+    }
     workload.platform = lock.platform;
     if (lock.versions.contains(lock.platform)) workload.toolkit = lock.versions.at(lock.platform);
     return workload;
@@ -208,6 +213,14 @@ void add_python(Scene& scene, PythonEnvironment python) {
   scene.python = std::move(python);
   read_records(scene);
   for (const Recipe& recipe : scene.knowledge.recipes) add_installed(scene, recipe);
+}
+
+void add_python_on_path(Scene& scene) {
+  scene.python_from_path = true;
+  for (const char* name : {"python", "python3"}) {
+    const fs::path python = find_program(name, scene.environment);
+    if (!python.empty()) return add_python(scene, read_python(python, scene.environment));
+  }
 }
 
 void add_requirements(Scene& scene, const Requirements& requirements) {

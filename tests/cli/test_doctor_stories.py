@@ -100,6 +100,18 @@ def test_a_preload_is_blamed_for_what_it_changes(m):
     assert [(c["name"], c["variable"]) for c in changes] == [("libcudart.so.12", "LD_PRELOAD")]
 
 
+def test_path_is_blamed_for_another_pythons_libraries(m):
+    m.torch()
+    before = m.save_env("before")
+    shutil.copytree(m.venv, m.home / "other", symlinks=True)
+    m.prepend(m.home / "other/bin", to="PATH")
+    changes = {
+        change["name"]: change for change in m.doctor("--baseline", before, exit=0)["changes"]
+    }
+    assert changes["libcudnn.so.9"]["variable"] == "PATH"
+    assert changes["libcudnn.so.9"]["after"].startswith(f"{m.home}/other/")
+
+
 def test_a_preloaded_tool_misses_nvdisasm(m):
     m.env["LD_PRELOAD"] = str(library(m.home, "libtracer.so"))
     log = m.log("ERROR: nvdisasm not found on PATH!!!\n")
@@ -211,6 +223,13 @@ def test_cupy_reaches_vendor_wheels_only_through_pathfinder(m):
     assert "libcublas.so.12" in text_of(m.doctor(), "library_not_on_path")
     m.wheel("cuda-pathfinder", "1.3.0", {})
     assert "library_not_on_path" not in codes(m.doctor())
+
+
+def test_a_bundled_librarys_hash_is_no_renaming(m):
+    name = "libcudart-0a1b2c3d.so.11.0"
+    write(m.home / name, elf("libcudart.so.11.0"))
+    program = write(m.home / "app", elf(None, [name], runpath="$ORIGIN"))
+    assert codes(m.doctor("--binary", program, exit=0)) == []
 
 
 def test_the_report_names_no_one(m):
