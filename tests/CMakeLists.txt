@@ -5,7 +5,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpuenv_resolve gpuenv_probe gpuenv_prefix gpuenv_selftest
-                                         BZip2::BZip2 GTest::gtest_main)
+                                         gpuenv_doctor BZip2::BZip2 GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
 # The Python tests build these under many sonames; here they get the warnings and the linters.
@@ -31,3 +31,7 @@ if(CUDAToolkit_FOUND AND EXISTS "${CUDAToolkit_NVCC_EXECUTABLE}")
 else()
   message(STATUS "No CUDA toolkit: the kernel and the declarations are not checked against one")
 endif()
+
+# tests/fuzz/run links these with libFuzzer; here they get the warnings and the linters.
+add_library(fuzzers OBJECT fuzz/readers.cpp fuzz/bzip2.cpp)
+target_link_libraries(fuzzers PRIVATE gpuenv_doctor)

@@ -37,6 +37,12 @@ struct Arguments {
   std::string to;
   bool old_generations = false;
   bool offline = false;
+  std::string binary;
+  std::string log;
+  bool log_only = false;
+  std::string env;
+  std::string baseline;
+  bool report = false;
   bool dry_run = false;
   bool no_selftest = false;
   bool require_gpu = false;
@@ -65,6 +71,7 @@ struct Command {
 };
 
 Command probe_command();
+Command doctor_command();
 Command list_command();
 Command plan_command();
 Command apply_command();

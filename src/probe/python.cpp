@@ -121,6 +121,9 @@ PythonEnvironment read_python(const std::string& python, const Environment& envi
   }
 
   const bool shares = !venv || lower(field(*venv, "include-system-site-packages", '=')) == "true";
+  for (const std::string& entry : split(value_of(environment, "PYTHONPATH"), ':')) {
+    if (is_folder(entry)) add_once(result.site_folders, real_path(entry));
+  }
   if (venv) add_site_folders(result, root);
   if (shares && value_of(environment, "PYTHONNOUSERSITE").empty() && environment.contains("HOME")) {
     add_site_folders(result, fs::path(value_of(environment, "HOME")) / ".local");

@@ -67,9 +67,9 @@ static_assert(!same_call(sample, static_cast<int (*)(int*)>(nullptr)));
 
 #ifdef CHECK_CUDA
 GPUENV_CUDA_API(SAME_FUNCTION, SAME_CONSTANT)
-static_assert(sizeof(cufftComplex) == sizeof(gpuenv::api::Complex) &&
-              alignof(cufftComplex) == alignof(gpuenv::api::Complex) &&
-              offsetof(cufftComplex, y) == offsetof(gpuenv::api::Complex, y));
+static_assert(sizeof(cufftComplex) == sizeof(gpuenv::api::Complex));
+static_assert(alignof(cufftComplex) == alignof(gpuenv::api::Complex));
+static_assert(offsetof(cufftComplex, y) == offsetof(gpuenv::api::Complex, y));
 #endif
 
 #ifdef CHECK_CUDNN

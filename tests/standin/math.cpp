@@ -165,6 +165,7 @@ int curandGenerateUniform(Object* generator, float* numbers, size_t count) {
 
 int succeed() { return 0; }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is being declared.
 #define SAME_AS(name, original) decltype(original) name __attribute__((alias(#original)))
 #define CREATES(name) \
   int name(Object** object) { return create(object); }

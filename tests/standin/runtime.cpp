@@ -65,6 +65,7 @@ int hipDeviceGetName(char* name, int size, int /*device*/) {
 int hipSetDevice(int /*device*/) { return give(&context_is_current, true); }
 int hipRuntimeGetVersion(int* version) { return give(version, 60342134); }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is being declared.
 #define SAME_AS(name, original) decltype(original) name __attribute__((alias(#original)))
 SAME_AS(hipDeviceSynchronize, cuCtxSynchronize);
 SAME_AS(hipMalloc, cuMemAlloc_v2);

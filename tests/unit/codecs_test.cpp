@@ -72,7 +72,8 @@ TEST(Bzip2, AgreesWithLibbz2OnSeededTexts) {
 TEST(Bzip2, LongRunsPeriodicTextAndSeveralStreams) {
   std::string periodic;
   while (periodic.size() < 60'000) periodic += "abc";
-  const std::string zeros(12'000'000, '\0');
+  std::string zeros;
+  zeros.resize(12'000'000);
   EXPECT_TRUE(ours(compress(zeros, 1) + compress("", 9) + compress(periodic, 9)) ==
               zeros + periodic);
 }
