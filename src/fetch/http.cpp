@@ -1,6 +1,5 @@
 #include "fetch/http.hpp"
 
-#include <curl/curl.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -8,6 +7,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "fetch/libcurl.hpp"
 #include "fetch/url.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/process.hpp"
@@ -31,10 +31,10 @@ void set_trust(CURL* curl, const HttpRequest& request) {
   for (const std::string& file :
        {value_of(request.environment, "SSL_CERT_FILE"),
         value_of(request.environment, "CURL_CA_BUNDLE"), request.location.ca_file}) {
-    if (!file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
+    if (!file.empty()) LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAINFO, file.c_str());
   }
   if (const std::string folder = value_of(request.environment, "SSL_CERT_DIR"); !folder.empty()) {
-    curl_easy_setopt(curl, CURLOPT_CAPATH, folder.c_str());
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAPATH, folder.c_str());
   }
 }
 
@@ -51,7 +51,7 @@ Error status_error(long status, const std::string& shown) {
 Error transport_error(CURLcode code, const std::string& shown) {
   // libcurl's detailed text can quote a proxy's URL with its password, so the general one is used.
   const std::string cause =
-      code == CURLE_OPERATION_TIMEDOUT ? "it has stalled" : curl_easy_strerror(code);
+      code == CURLE_OPERATION_TIMEDOUT ? "it has stalled" : LIBCURL(curl_easy_strerror)(code);
   const bool trust = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
   return failure(
       "download_failed", fmt::format("cannot get {}: {}", shown, cause),
@@ -64,59 +64,59 @@ class Attempt {
  public:
   Attempt(const HttpRequest& request, const ByteSink& sink, std::uint64_t& offset, bool ask_range)
       : request_(request), sink_(sink), offset_(offset), unwanted_(offset) {
-    static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-    easy_.reset(curl_easy_init());
-    multi_.reset(curl_multi_init());
-    headers_.reset(curl_slist_append(nullptr, ("Accept: " + request.accept).c_str()));
+    static const CURLcode started = LIBCURL(curl_global_init)(CURL_GLOBAL_DEFAULT);
+    easy_.reset(LIBCURL(curl_easy_init)());
+    multi_.reset(LIBCURL(curl_multi_init)());
+    headers_.reset(LIBCURL(curl_slist_append)(nullptr, ("Accept: " + request.accept).c_str()));
     if (started != CURLE_OK || !easy_ || !multi_)
       throw failure("download_failed", "libcurl did not start");
     CURL* curl = easy_.get();
-    curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gpuenv/" GPUENV_VERSION);
-    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_URL, request.url.c_str());
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_HTTPHEADER, headers_.get());
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_USERAGENT, "gpuenv/" GPUENV_VERSION);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_MAXREDIRS, 10L);
 #if LIBCURL_VERSION_NUM >= 0x075500
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 #else
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, CURLPROTO_HTTP | CURLPROTO_HTTPS);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_PROTOCOLS, CURLPROTO_HTTP | CURLPROTO_HTTPS);
 #endif
-    curl_easy_setopt(curl, CURLOPT_NETRC, CURL_NETRC_OPTIONAL);
-    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L * 1024);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Attempt::receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_NETRC, CURL_NETRC_OPTIONAL);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_FAILONERROR, 1L);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_NOSIGNAL, 1L);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_BUFFERSIZE, 512L * 1024);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_WRITEFUNCTION, &Attempt::receive);
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_WRITEDATA, this);
     if (offset > 0 && ask_range)
-      curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
+      LIBCURL(curl_easy_setopt)(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
     if (!request.location.proxy.empty())
-      curl_easy_setopt(curl, CURLOPT_PROXY, request.location.proxy.c_str());
+      LIBCURL(curl_easy_setopt)(curl, CURLOPT_PROXY, request.location.proxy.c_str());
     set_trust(curl, request);
-    curl_multi_add_handle(multi_.get(), curl);
+    LIBCURL(curl_multi_add_handle)(multi_.get(), curl);
   }
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() { curl_multi_remove_handle(multi_.get(), easy_.get()); }
+  ~Attempt() { LIBCURL(curl_multi_remove_handle)(multi_.get(), easy_.get()); }
 
   // Polls, so that an interrupt or a stall is noticed even while nothing arrives.
   CURLcode perform(std::chrono::seconds stall_limit) {
     for (int running = 1; running > 0;) {
-      if (curl_multi_perform(multi_.get(), &running) != CURLM_OK) return CURLE_RECV_ERROR;
+      if (LIBCURL(curl_multi_perform)(multi_.get(), &running) != CURLM_OK) return CURLE_RECV_ERROR;
       if (failure_) std::rethrow_exception(failure_);
       stop_if_told(request_);
       if (std::chrono::steady_clock::now() - last_heard_ > stall_limit)
         return CURLE_OPERATION_TIMEDOUT;
-      if (running > 0) curl_multi_poll(multi_.get(), nullptr, 0, 100, nullptr);
+      if (running > 0) LIBCURL(curl_multi_poll)(multi_.get(), nullptr, 0, 100, nullptr);
     }
     int waiting = 0;
-    const CURLMsg* message = curl_multi_info_read(multi_.get(), &waiting);
+    const CURLMsg* message = LIBCURL(curl_multi_info_read)(multi_.get(), &waiting);
     return message != nullptr ? message->data.result : CURLE_RECV_ERROR;
   }
 
   template <typename Value>
   [[nodiscard]] Value info(CURLINFO what) const {
     Value value{};
-    curl_easy_getinfo(easy_.get(), what, &value);
+    LIBCURL(curl_easy_getinfo)(easy_.get(), what, &value);
     return value;
   }
 
@@ -149,9 +149,10 @@ class Attempt {
   std::uint64_t unwanted_;
   std::exception_ptr failure_;
   std::chrono::steady_clock::time_point last_heard_ = std::chrono::steady_clock::now();
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
-  std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, curl_easy_cleanup};
-  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr,
+                                                              LIBCURL(curl_slist_free_all)};
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, LIBCURL(curl_easy_cleanup)};
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, LIBCURL(curl_multi_cleanup)};
 };
 
 // A server that was never reached is taken to be absent; one that was, to be restarting.

@@ -1,6 +1,5 @@
 #include "fetch/url.hpp"
 
-#include <curl/curl.h>
 #include <fmt/core.h>
 
 #include <cctype>
@@ -8,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "fetch/libcurl.hpp"
 
 namespace gpuenv {
 namespace {
@@ -20,17 +20,17 @@ class Url {
 
   // Setting a relative URL resolves it against the present one.
   void set(CURLUPart part, const std::string& text) {
-    if (curl_url_set(handle_.get(), part, text.c_str(), 0) != CURLUE_OK) {
+    if (LIBCURL(curl_url_set)(handle_.get(), part, text.c_str(), 0) != CURLUE_OK) {
       throw failure("bad_url", fmt::format("'{}' is not a valid URL", redact(text)));
     }
   }
 
-  void clear(CURLUPart part) { curl_url_set(handle_.get(), part, nullptr, 0); }
+  void clear(CURLUPart part) { LIBCURL(curl_url_set)(handle_.get(), part, nullptr, 0); }
 
   [[nodiscard]] std::string get(CURLUPart part, unsigned flags = 0) const {
     char* text = nullptr;
-    curl_url_get(handle_.get(), part, &text, flags);
-    const CurlText owner(text, curl_free);
+    LIBCURL(curl_url_get)(handle_.get(), part, &text, flags);
+    const CurlText owner(text, LIBCURL(curl_free));
     return text == nullptr ? "" : text;
   }
 
@@ -40,7 +40,7 @@ class Url {
   }
 
  private:
-  std::unique_ptr<CURLU, void (*)(CURLU*)> handle_{curl_url(), curl_url_cleanup};
+  std::unique_ptr<CURLU, void (*)(CURLU*)> handle_{LIBCURL(curl_url)(), LIBCURL(curl_url_cleanup)};
 };
 
 }  // namespace
@@ -101,8 +101,10 @@ std::string follow_link(const std::string& page, const std::string& link) {
 }
 
 std::string percent_decode(const std::string& text) {
+  if (!contains(text, "%")) return text;
   int length = 0;
-  const CurlText decoded(curl_easy_unescape(nullptr, text.c_str(), 0, &length), curl_free);
+  const CurlText decoded(LIBCURL(curl_easy_unescape)(nullptr, text.c_str(), 0, &length),
+                         LIBCURL(curl_free));
   return decoded ? std::string(decoded.get(), static_cast<size_t>(length)) : text;
 }
 

@@ -7,7 +7,7 @@
 namespace gpuenv {
 
 // A library opened as a framework opens it. It is never closed: vendor libraries do not survive
-// that, and only short-lived children use this.
+// that, and only short-lived children open those.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const std::string& name);

@@ -157,3 +157,12 @@ def test_http_2_over_tls_through_a_proxy_that_wants_a_password(site, world, daem
     assert code == "access_denied" and "proxy" in text and "wr0ng" not in text
     site.env["https_proxy"] = f"http://ann:s3cret@{proxy}"
     site.apply(TF)
+
+
+def test_a_broken_libcurl_stops_only_downloads(site, world, serve):
+    (site.home / "libcurl.so.4").write_text("no library")
+    site.env["LD_LIBRARY_PATH"] = str(site.home)
+    server = serve(folder=world.mirror)
+    report = site.apply("tensorflow==2.4", "--mirror", server.url, exit=1)
+    assert report["error"]["code"] == "no_libcurl"
+    assert site.apply("tensorflow==2.4", "--mirror", world.mirror)["changed"] is True
