@@ -48,6 +48,13 @@ def test_installed_builds_are_read_and_not_imported(user, venv, python):
     assert not (user.home / "ran").exists()
 
 
+def test_pythonpath_comes_before_the_environment(user, venv):
+    install(venv, "tensorflow", "2.18.1")
+    install(user.home / "module", "tensorflow", "2.15.0")
+    user.env["PYTHONPATH"] = str(user.home / "module")
+    assert frameworks(user.json("plan", "--python", "venv")) == [("tensorflow", "2.15.0", None)]
+
+
 def test_an_installed_build_that_cannot_run_is_not_swapped_silently(user, venv):
     install(venv, "torch", "2.8.0")
     code, text = user.error("plan", "--python", "venv", "--gpu", "GTX 1080 Ti", exit=3)

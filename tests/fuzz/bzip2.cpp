@@ -39,7 +39,8 @@ void fuzz(std::string bytes) {
   unsigned length = output_limit;
   const auto plain = ours(bytes);
   // libbz2 reads only a file's first stream.
-  if (plain && BZ2_bzBuffToBuffDecompress(other.data(), &length, bytes.data(), size, 0, 0) == BZ_OK &&
+  if (plain &&
+      BZ2_bzBuffToBuffDecompress(other.data(), &length, bytes.data(), size, 0, 0) == BZ_OK &&
       !plain->starts_with(std::string_view(other.data(), length))) {
     std::abort();
   }
