@@ -96,12 +96,12 @@ Catalog builtin_catalog_for(const Strings& names) {
   if (!known) return read_catalog(all);
 
   const Strings families = reachable_families(names, catalog);
-  std::vector<DataFile> manifests;
+  // One at a time, so that each is parsed in the memory that the last one freed.
   for (const DataFile& file : all) {
     if (file.origin.starts_with("manifests/") && has(families, family_of(file)))
-      manifests.push_back(file);
+      catalog = read_catalog({file}, std::move(catalog));
   }
-  return read_catalog(manifests, std::move(catalog));
+  return catalog;
 }
 
 }  // namespace gpuenv
