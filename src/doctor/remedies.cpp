@@ -193,10 +193,14 @@ Wanting releases_wanting(const Scene& scene, const std::string& framework,
   if (picks.empty()) return {};
   const std::string oldest = series_of(picks.back()).text();
   const std::string newest = series_of(picks.front()).text();
-  return {fmt::format("{} {}{}", framework, oldest, oldest == newest ? "" : " to " + newest),
-          toolkit_need(*picks.back().build)->tested, framework + "==" + oldest,
-          pip_command(scene) + replace_all(picks.front().build->install.substr(3), "{version}",
-                                           picks.front().release.text())};
+  // One soname spans many CUDA releases, and only the builds for the first are sure to run on all.
+  const auto cuda_of = [](const Pick& pick) { return toolkit_need(*pick.build)->tested; };
+  const Version cuda = cuda_of(picks.back());
+  const Pick& safe = *std::ranges::find(picks, cuda, cuda_of);
+  return {fmt::format("{} {}{}", framework, oldest, oldest == newest ? "" : " to " + newest), cuda,
+          framework + "==" + oldest,
+          pip_command(scene) +
+              replace_all(safe.build->install.substr(3), "{version}", safe.release.text())};
 }
 
 }  // namespace gpuenv

@@ -45,6 +45,13 @@ def test_the_profiler_has_a_newer_tensorflow(m, where):
     assert "pip install tensorflow==2.3" in text
 
 
+def test_the_other_way_out_runs_on_the_cuda_that_is_there(m):
+    m.nvidia(gpu="Tesla V100:70")
+    m.prepend(m.toolkit("11.0", "2.4.4", "8.0.5"))
+    m.tensorflow("2.3.4")
+    assert "pip install tensorflow==2.4.4" in text_of(m.doctor(), "wrong_soname")
+
+
 def test_cudnn_8_hard_linked_as_7(m):
     m.nvidia(gpu="Tesla V100:70")
     m.tensorflow("2.3.4")
