@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import lzma
 import subprocess
 import sys
 import tarfile
@@ -46,6 +47,9 @@ def new_release(user, serve):
         top = f"{name}-linux-x86_64-{version}-archive"
         path = user.home / f"{top}.tar.xz"
         packages.write_archive(path, packages.under(top, files | {"LICENSE": b"terms"}))
+        if name == "libcublas":  # Blocks of a stated size are decoded side by side.
+            tar = lzma.decompress(path.read_bytes())
+            path.write_bytes(subprocess.check_output(["xz", "-T2", "--block-size=4KiB"], input=tar))
         leaf = {
             "relative_path": f"{name}/linux-x86_64/{path.name}",
             "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
