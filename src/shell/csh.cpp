@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "shell/dialect.hpp"
 #include "shell/scripts.hpp"
 
 namespace gpuenv {
@@ -90,6 +91,13 @@ std::string quoted(const std::string& text) {
   return result + "'";
 }
 
+constexpr Dialect dialect{.quoted = quoted,
+                          .save = save,
+                          .set_edit = "setenv {0} {1}\n",
+                          .path_edit = path_edit,
+                          .flag_edit = flag_edit,
+                          .driver_test = driver_test};
+
 }  // namespace
 
 std::string csh_deactivation_script() { return std::string(deactivation); }
@@ -99,19 +107,7 @@ std::string csh_script(const Edits& edits, const std::string& deactivation_path)
       "# Written by gpuenv. Source it in tcsh; undo with gpuenv_deactivate.\n\n"
       "source {0}\nset _gpuenv_undo = {0}\nalias gpuenv_deactivate 'source $_gpuenv_undo:q'\n",
       quoted(deactivation_path));
-  for (const Edit& edit : edits) {
-    const std::string value = quoted(edit.value);
-    script += fmt::format(save, edit.name);
-    if (edit.kind == Edit::Kind::set) script += fmt::format("setenv {} {}\n", edit.name, value);
-    if (edit.kind == Edit::Kind::path) {
-      const auto& [branch, other] = edit.newer_driver;
-      const std::string test = branch == 0 ? ""
-                                           : fmt::format(driver_test, edit.name, quoted(other),
-                                                         branch, driver_version_file);
-      script += fmt::format(path_edit, edit.name, value, test);
-    }
-    if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
-  }
+  script += render_edits(edits, dialect);
   return script +
          fmt::format("\nsetenv _GPUENV_EDITS {}\nunset _gpuenv_old _gpuenv_words\nrehash\n",
                      quoted(undo_record(edits)));

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "shell/dialect.hpp"
 #include "shell/scripts.hpp"
 
 namespace gpuenv {
@@ -70,23 +71,18 @@ std::string quoted(const std::string& text) {
   return "'" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "'";
 }
 
+constexpr Dialect dialect{.quoted = quoted,
+                          .save = "\nset -q {0}; and set -gx _GPUENV_OLD_{0} \"${0}\"\n",
+                          .set_edit = "set -gx {0} {1}\n",
+                          .path_edit = path_edit,
+                          .flag_edit = flag_edit,
+                          .driver_test = driver_test};
+
 }  // namespace
 
 std::string fish_script(const Edits& edits) {
   std::string script(functions);
-  for (const Edit& edit : edits) {
-    const std::string value = quoted(edit.value);
-    script += fmt::format("\nset -q {0}; and set -gx _GPUENV_OLD_{0} \"${0}\"\n", edit.name);
-    if (edit.kind == Edit::Kind::set) script += fmt::format("set -gx {} {}\n", edit.name, value);
-    if (edit.kind == Edit::Kind::path) {
-      const auto& [branch, other] = edit.newer_driver;
-      const std::string test = branch == 0 ? ""
-                                           : fmt::format(driver_test, edit.name, quoted(other),
-                                                         branch, driver_version_file);
-      script += fmt::format(path_edit, edit.name, value, test);
-    }
-    if (edit.kind == Edit::Kind::flag) script += fmt::format(flag_edit, edit.name, value);
-  }
+  script += render_edits(edits, dialect);
   // `set` passes on the status before it, so end on success.
   return script + fmt::format("\nset -gx _GPUENV_EDITS {}\ntrue\n", quoted(undo_record(edits)));
 }
