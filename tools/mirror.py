@@ -17,8 +17,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-WHEEL_PLATFORMS = ["manylinux1", "manylinux2010", "manylinux2014"] + [
-    f"manylinux_2_{minor}" for minor in range(17, 29)
+WHEEL_PLATFORMS = [
+    f"manylinux{glibc}_x86_64"
+    for glibc in ("1", "2010", "2014", *(f"_2_{n}" for n in range(17, 29)))
 ]
 
 
@@ -27,7 +28,7 @@ class Package:
     source: str  # "conda-forge" or "pypi".
     name: str
     version: str
-    build: str = ""  # conda's build string.
+    build: str = ""  # conda's build string, or a wheel's platform tags.
 
     @staticmethod
     def parse(spec: str) -> Package:
@@ -40,7 +41,7 @@ class Package:
 
     def find_in(self, folder: Path) -> Path | None:
         if self.source == "pypi":
-            patterns = [f"{self.name.replace('-', '_')}-{self.version}-*.whl"]
+            patterns = [f"{self.name.replace('-', '_')}-{self.version}-*{self.build}.whl"]
         else:
             stem = f"{self.name}-{self.version}-{self.build}"
             patterns = [f"{stem}.conda", f"{stem}.tar.bz2"]
@@ -52,7 +53,8 @@ def download(package: Package, scratch: Path) -> None:
     if package.source == "pypi":
         command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
         command += ["--only-binary", ":all:", "--dest", str(scratch)]
-        command += [f"--platform={platform}_x86_64" for platform in WHEEL_PLATFORMS]
+        platforms = package.build.split(".") if package.build else WHEEL_PLATFORMS
+        command += [f"--platform={platform}" for platform in platforms]
         command += [f"{package.name}=={package.version}"]
     else:
         command = ["micromamba", "create", "--quiet", "--yes", "--no-deps", "--download-only"]
@@ -79,7 +81,7 @@ def obtain(package: Package, mirror: Path) -> Path:
 def locked_packages(lock: Path) -> list[Package]:
     packages = []
     for archive in json.loads(lock.read_text())["archives"]:
-        build = re.search(r"-([^-]+)\.(?:conda|tar\.bz2)$", archive["file"])
+        build = re.search(r"-([^-]+)\.(?:conda|tar\.bz2|whl)$", archive["file"])
         packages.append(
             Package(
                 archive["source"], archive["name"], archive["version"], build[1] if build else ""

@@ -96,6 +96,10 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view digits) {
   return value;
 }
 
+bool is_sha256(std::string_view text) {
+  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 std::string format_bytes(std::uint64_t bytes) {
   const auto value = static_cast<double>(bytes);
   if (value >= 1e9) return fmt::format("{:.2f} GB", value / 1e9);
@@ -119,6 +123,12 @@ std::string shell_word(std::string_view text) {
     return std::isalnum(c) != 0 || contains("_-+=.,/:@%", std::string(1, static_cast<char>(c)));
   });
   return plain ? std::string(text) : fmt::format("'{}'", replace_all(text, "'", R"('\'')"));
+}
+
+std::string shell_line(const Strings& words) {
+  Strings quoted;
+  for (const std::string& word : words) quoted.push_back(shell_word(word));
+  return join(quoted, " ");
 }
 
 std::optional<std::string> nearest_word(std::string_view word, const Strings& candidates) {

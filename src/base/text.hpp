@@ -28,12 +28,15 @@ std::string enumerate(const Strings& pieces, std::string_view conjunction = "and
 std::string package_name(std::string_view name);
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view digits);
+// Whether it is a SHA-256 in lower-case hexadecimal.
+bool is_sha256(std::string_view text);
 std::string format_bytes(std::uint64_t bytes);
 
 // Shows control characters as escapes, so that foreign text cannot drive a terminal.
 std::string printable(std::string_view text);
 // One word for a POSIX shell; quoted only where it must be.
 std::string shell_word(std::string_view text);
+std::string shell_line(const Strings& words);
 
 // The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest_word(std::string_view word, const Strings& candidates);

@@ -1,39 +1,19 @@
 #include <fmt/core.h>
 
+#include "cli/apply_extras.hpp"
+#include "cli/chosen_plan.hpp"
 #include "cli/inputs.hpp"
 #include "cli/progress.hpp"
 #include "cli/reports.hpp"
 #include "cli/request.hpp"
 #include "fetch/url.hpp"
+#include "model/settings.hpp"
 #include "prefix/activation.hpp"
 #include "probe/probe.hpp"
-#include "sys/cores.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
 namespace {
-
-Lock stored_lock(const Arguments& arguments, const Prefix& prefix, const Output& output) {
-  if (!arguments.driver.empty() || !arguments.gpus.empty() || !arguments.hosts.empty() ||
-      arguments.reuse_system || !arguments.with.empty() || !arguments.source.empty()) {
-    throw bad_input("usage",
-                    "--with, --source, --reuse-system, --driver, --gpu and --host shape a plan, "
-                    "and a lock is already planned",
-                    {"give them to gpuenv plan, or add a requirement to this command"});
-  }
-  std::string path = arguments.lock;
-  if (path.empty() && is_file("gpuenv.lock")) path = "./gpuenv.lock";
-  if (path.empty() && prefix.current()) path = prefix.folder() / "gpu/gpuenv.lock";
-  if (path.empty()) {
-    throw bad_input(
-        "no_lock",
-        "there is nothing to apply: no requirement, and no gpuenv.lock here or in the prefix",
-        {"name a requirement: gpuenv apply tensorflow==2.4 --prefix DIR"});
-  }
-  Lock lock = read_lock(read_input(path, "the lock"), path);
-  output.progress("using " + path);
-  return lock;
-}
 
 // A lock may be for another machine, as when a login node installs for the compute nodes.
 void compare_with_machine(Plan& plan, const Machine& machine) {
@@ -49,22 +29,37 @@ void compare_with_machine(Plan& plan, const Machine& machine) {
   }
 }
 
-Plan chosen_plan(const Invocation& invocation, const Catalog& catalog, const Prefix& prefix,
-                 const Output& output) {
-  const Arguments& arguments = invocation.arguments;
-  if (names_requirements(arguments)) {
-    Plan plan = make_plan(invocation, catalog, load_site(invocation, catalog));
-    if (!arguments.lock.empty())
-      plan.warnings.push_back({"lock_ignored", "--lock is ignored, since a requirement was given"});
-    return plan;
+// The prefix keeps its settings from one lock to the next.
+Environment chosen_settings(const Arguments& arguments, const Lock& lock, const Prefix& prefix) {
+  Environment settings = lock.settings;
+  try {
+    if (const auto current = prefix.current()) settings.merge(lock_of(*current).settings);
+  } catch (const Error&) {
+    // A damaged lock is what this command is to replace.
   }
-  Plan plan{stored_lock(arguments, prefix, output)};
-  compare_with_machine(plan, probe(invocation.environment, catalog, {}));
-  return plan;
+  for (const std::string& name : arguments.unset) {
+    if (contains(name, "="))
+      throw bad_input("usage", "--unset takes a name alone, not " + name,
+                      {"drop '=' and the value"});
+    settings.erase(name);
+  }
+  for (const std::string& pair : arguments.set) {
+    const size_t equals = pair.find('=');
+    const std::string name = pair.substr(0, equals);
+    const std::string objection = equals == std::string::npos
+                                      ? "it has no value"
+                                      : objection_to_setting(name, pair.substr(equals + 1));
+    if (!objection.empty()) {
+      throw bad_input("bad_setting", fmt::format("cannot --set {}: {}", pair, objection),
+                      {"a setting looks like this: --set TF_CPP_MIN_LOG_LEVEL=2"});
+    }
+    settings[name] = pair.substr(equals + 1);
+  }
+  return settings;
 }
 
 void report_dry_run(const Output& output, const Lock& lock, const Strings& differences,
-                    const std::vector<Transfer>& transfers, JsonOut json) {
+                    const std::vector<Transfer>& transfers, const Extras& extras, JsonOut json) {
   JsonOut actions = JsonOut::array();
   JsonOut sources = JsonOut::array();
   Strings seen;
@@ -93,15 +88,8 @@ void report_dry_run(const Output& output, const Lock& lock, const Strings& diffe
     for (const SystemFile& file : lock.system) act("link", file.file, "");
     act("create", "a new generation", ": " + differences.front());
   }
+  for (const Action& action : extras.actions()) act(action.verb, action.subject, "");
   output.object(json.set("dry_run", true).set("actions", actions).set("sources", sources));
-}
-
-unsigned job_count(const std::string& text) {
-  if (text.empty()) return usable_cores();
-  const std::uint64_t jobs = parse_unsigned(text).value_or(0);
-  if (jobs == 0 || jobs > 1024)
-    throw bad_input("usage", fmt::format("--jobs is '{}'", text), {"give a number from 1 to 1024"});
-  return static_cast<unsigned>(jobs);
 }
 
 std::string activation_file(const Environment& environment) {
@@ -110,8 +98,8 @@ std::string activation_file(const Environment& environment) {
   return shell.ends_with("csh") ? "activate.csh" : "activate";
 }
 
-void report_result(const Output& output, const Invocation& invocation, const Lock& lock,
-                   const Generation& generation, bool changed, const Report& report) {
+void report_result(const Output& output, const Lock& lock, const Generation& generation,
+                   bool changed, const Report& report) {
   const std::string prefix = generation.prefix;
   output.line(fmt::format("{} {} (generation {}).", prefix, changed ? "is ready" : "is up to date",
                           generation.number));
@@ -135,13 +123,20 @@ void report_result(const Output& output, const Invocation& invocation, const Loc
     output.line(
         fmt::format("The libraries are under their vendor's licence: {}/gpu/licenses", prefix));
   }
+  for (const auto& [name, value] : lock.settings)
+    output.line(fmt::format("Activation sets {}={}", name, shell_word(value)));
+}
+
+void report_next_steps(const Output& output, const Invocation& invocation, const Lock& lock,
+                       const Catalog& catalog, const std::string& prefix) {
   output.line();
   std::vector<Strings> next{
       {"Activate", "source " + shell_word(prefix + "/" + activation_file(invocation.environment))}};
   for (const LockedFramework& framework : lock.frameworks) {
+    if (invocation.arguments.install_framework) break;
     next.push_back(
-        {"Install",
-         framework.install + (framework.python.empty() ? "" : "  # Python " + framework.python)});
+        {"Install", install_command(framework, catalog) +
+                        (framework.python.empty() ? "" : "  # Python " + framework.python)});
   }
   output.table(next, false);
 }
@@ -156,7 +151,10 @@ Exit run(const Invocation& invocation) {
   const Output output(invocation);
   const Prefix prefix = chosen_prefix(invocation);
   const Catalog catalog = catalog_for_request(arguments);
-  const Plan plan = chosen_plan(invocation, catalog, prefix, output);
+  Plan plan = chosen_plan(invocation, catalog, prefix);
+  if (!names_requirements(arguments))
+    compare_with_machine(plan, probe(invocation.environment, catalog, {}));
+  plan.lock.settings = chosen_settings(arguments, plan.lock, prefix);
   const Lock& lock = plan.lock;
   output.progress(headline(lock, catalog));
   for (const Remark& warning : plan.warnings) output.warning(warning.message);
@@ -165,9 +163,9 @@ Exit run(const Invocation& invocation) {
   const Strings differences = prefix.differences(lock);
   const bool changed = !differences.empty();
   if (changed) prefix.check_writable();
+  const Extras extras(invocation, prefix, lock);
   const Store store(invocation.environment);
-  const FetchSettings settings{invocation.environment, arguments.mirrors, arguments.offline,
-                               job_count(arguments.jobs)};
+  const FetchSettings settings = fetch_settings(invocation);
   const auto current = prefix.current();
   const bool needs_store = changed && !(current && holds_undamaged(*current, lock));
   const Fd in_use = changed && !arguments.dry_run ? store.use_for(prefix.folder()) : Fd();
@@ -178,7 +176,7 @@ Exit run(const Invocation& invocation) {
                      .set("changed", changed)
                      .set("warnings", to_json(plan.warnings));
   if (arguments.dry_run) {
-    report_dry_run(output, lock, differences, transfers, json);
+    report_dry_run(output, lock, differences, transfers, extras, json);
     return Exit::ok;
   }
 
@@ -214,8 +212,11 @@ Exit run(const Invocation& invocation) {
       .set("downloaded",
            JsonOut::array(transfers, [](const Transfer& t) { return t.archive->file; }))
       .set("selftest", arguments.no_selftest ? JsonOut() : to_json(report));
+  const Strings done = extras.carry_out(generation, json);
   output.object(json);
-  report_result(output, invocation, lock, generation, changed, report);
+  report_result(output, lock, generation, changed, report);
+  for (const std::string& line : done) output.line(line);
+  report_next_steps(output, invocation, lock, catalog, prefix.folder());
   return Exit::ok;
 }
 
@@ -227,18 +228,19 @@ Command apply_command() {
       "Make a prefix match a requirement or a lock; also repairs one",
       {request_options(),
        prefix_options(),
-       {{"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
-         &Arguments::lock},
-        {"--mirror", "URL", "Take all archives from this URL or folder; several are tried in turn",
-         &Arguments::mirrors},
-        {"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
+       lock_options(),
+       {{"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
          &Arguments::jobs},
         {"--offline", "", "Use only the store and local folders", &Arguments::offline},
         {"--dry-run", "", "Show the actions and the sources; contact nothing", &Arguments::dry_run},
         {"--no-selftest", "", "Switch to the new generation without proving it",
          &Arguments::no_selftest},
         {"--require-gpu", "", "Fail with exit code 4 unless the GPU checks run",
-         &Arguments::require_gpu}},
+         &Arguments::require_gpu},
+        {"--set", "VAR=VALUE", "Keep this variable in the activation (repeatable)",
+         &Arguments::set},
+        {"--unset", "VAR", "Take such a variable out again (repeatable)", &Arguments::unset}},
+       extras_options(),
        machine_options(),
        report_options()},
       run};

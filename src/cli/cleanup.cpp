@@ -6,6 +6,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
+#include "prefix/activation.hpp"
 
 namespace gpuenv {
 namespace {
@@ -18,6 +19,8 @@ void report(const Invocation& invocation, const Sweeper& sweeper) {
   const bool dry_run = invocation.arguments.dry_run;
   for (const std::string& path : sweeper.removed)
     output.line((dry_run ? "would delete " : "deleted ") + path);
+  for (const std::string& path : sweeper.restored)
+    output.line((dry_run ? "would take the hook out of " : "took the hook out of ") + path);
   for (const std::string& path : sweeper.kept)
     output.warning(fmt::format("{} is kept, as gpuenv did not make it", path));
   output.line(fmt::format("{} {}.", dry_run ? "That would free" : "Freed",
@@ -26,13 +29,18 @@ void report(const Invocation& invocation, const Sweeper& sweeper) {
                     .set("dry_run", dry_run)
                     .set("removed", sweeper.removed)
                     .set("kept", sweeper.kept)
+                    .set("restored", sweeper.restored)
                     .set("freed_bytes", sweeper.freed_bytes));
 }
 
 Exit run_remove(const Invocation& invocation) {
   Sweeper sweeper(invocation.arguments.dry_run);
-  remove_prefix(chosen_prefix(invocation), sweeper);
+  const Prefix prefix = chosen_prefix(invocation);
+  remove_prefix(prefix, sweeper);
   report(invocation, sweeper);
+  if (is_python_environment(prefix.folder()))
+    Output(invocation)
+        .line("The Python environment and its packages stay in " + prefix.folder().string() + ".");
   Output(invocation)
       .line(
           "The store keeps the libraries for other prefixes; gpuenv gc frees those that none "

@@ -47,11 +47,26 @@ struct Arguments {
   bool no_selftest = false;
   bool require_gpu = false;
   bool no_gpu = false;
+  Strings set;
+  Strings unset;
+  bool install_framework = false;
+  bool hook = false;
+  std::string jupyter_kernel;
+  Strings modulefiles;
+  std::string visible_gpus;
+  std::string slurm;
+  Strings skipped_hosts;
+  std::string oci;
+  std::string base;
+  std::string at;
+  std::string tag;
+  std::string sbom;
 };
 
 struct Option {
   std::string names;  // "-o,--output"; a name without dashes is positional.
-  std::string value;  // What the help calls its value.
+  std::string
+      value;  // What the help calls its value. One in brackets may be left out, and is then "-".
   std::string help;
   std::variant<bool Arguments::*, std::string Arguments::*, Strings Arguments::*> target;
 };
@@ -81,6 +96,12 @@ Command status_command();
 Command rollback_command();
 Command remove_command();
 Command gc_command();
+Command fetch_command();
+Command export_command();
+Command completion_command();
+Command manpage_command();
+
+std::vector<Command> all_commands();
 
 // Fills `arguments` and returns the command to run; null if help or the version was printed.
 const Command* parse_command_line(const Strings& words, const std::vector<Command>& commands,

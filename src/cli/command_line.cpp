@@ -13,9 +13,9 @@ void bind(CLI::App& app, const Option& option, Arguments& arguments) {
   if (const auto* flag = std::get_if<bool Arguments::*>(&option.target)) {
     app.add_flag(option.names, arguments.**flag, option.help);
   } else if (const auto* text = std::get_if<std::string Arguments::*>(&option.target)) {
-    app.add_option(option.names, arguments.**text, option.help)
-        ->type_name(option.value)
-        ->check(refuse_empty, "");
+    CLI::Option* added = app.add_option(option.names, arguments.**text, option.help);
+    added->type_name(option.value)->check(refuse_empty, "");
+    if (option.value.starts_with('[')) added->expected(0, 1)->default_str("-");
   } else {
     // Values are kept as typed: CLI11's own lists would split "[a,b]".
     Strings& list = arguments.*std::get<Strings Arguments::*>(option.target);

@@ -13,6 +13,8 @@ Options machine_options();
 
 Options prefix_options();
 
+// A path as the user meant it: shells leave the tilde in --prefix=~/x.
+fs::path user_path(const std::string& path, const Environment& environment);
 // A file that the user named; one that cannot be read is bad input.
 std::string read_input(const std::string& path, const std::string& what);
 

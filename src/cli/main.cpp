@@ -12,10 +12,7 @@ namespace gpuenv {
 namespace {
 
 Exit dispatch(const Strings& words, Invocation& invocation) {
-  const std::vector<Command> commands{probe_command(),  list_command(),   plan_command(),
-                                      apply_command(),  run_command(),    selftest_command(),
-                                      doctor_command(), status_command(), rollback_command(),
-                                      remove_command(), gc_command()};
+  const std::vector<Command> commands = all_commands();
   try {
     const Command* command = parse_command_line(words, commands, invocation.arguments);
     if (command == nullptr) return words.empty() ? Exit::bad_input : Exit::ok;
@@ -30,6 +27,14 @@ Exit dispatch(const Strings& words, Invocation& invocation) {
 }
 
 }  // namespace
+
+std::vector<Command> all_commands() {
+  return {probe_command(),    list_command(),       plan_command(),   apply_command(),
+          run_command(),      selftest_command(),   doctor_command(), status_command(),
+          rollback_command(), remove_command(),     gc_command(),     fetch_command(),
+          export_command(),   completion_command(), manpage_command()};
+}
+
 }  // namespace gpuenv
 
 int main(int argc, char** argv) {

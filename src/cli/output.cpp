@@ -65,7 +65,8 @@ void Output::table(const std::vector<Strings>& rows, bool titled) const {
       text += "  " + row[i] + std::string(widths[i] - columns(row[i]), ' ');
     }
     text.erase(text.find_last_not_of(' ') + 1);
-    titled&&& row == rows.data() ? heading(text) : line(text);
+    const bool first = &row == rows.data();
+    (titled && first) ? heading(text) : line(text);
   }
 }
 
@@ -73,8 +74,16 @@ void Output::object(const JsonOut& json) const {
   if (json_) write_result(json.pretty());
 }
 
+void Output::document(const std::string& text) { write_result(text); }
+
 void Output::progress(const std::string& text) const {
   if (!quiet_) write_raw_error(printable(text) + "\n");
+}
+
+void Output::relay(std::string_view text) const {
+  std::string plain(text);
+  std::erase_if(plain, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; });
+  if (!quiet_) write_raw_error(plain);
 }
 
 void Output::warning(const std::string& text) const {

@@ -27,8 +27,13 @@ class Output {
   // The JSON result; silent without --json.
   void object(const JsonOut& json) const;
 
+  // A result in a format of its own, as it is.
+  static void document(const std::string& text);
+
   // Silent under --quiet.
   void progress(const std::string& text) const;
+  // Another program's output, in pieces.
+  void relay(std::string_view text) const;
   void warning(const std::string& text) const;
   // Under --json, `details` gains the key "error" and is the result.
   void error(const Error& error, JsonOut details = report()) const;

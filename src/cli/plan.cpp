@@ -34,7 +34,7 @@ Exit run(const Invocation& invocation) {
   const std::string path = arguments.output.empty() ? "gpuenv.lock" : arguments.output;
   if (!arguments.no_lock) write_lock(plan.lock, path);
 
-  output.object(to_json(plan));
+  output.object(to_json(plan, catalog));
   print_plan(output, plan, site, catalog);
   if (!arguments.no_lock) {
     output.line();

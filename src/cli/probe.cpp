@@ -4,6 +4,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
+#include "cli/slurm.hpp"
 
 namespace gpuenv {
 namespace {
@@ -38,6 +39,7 @@ std::vector<Strings> summary(const Machine& machine) {
 }
 
 Exit run(const Invocation& invocation) {
+  if (!invocation.arguments.slurm.empty()) return probe_partition(invocation);
   const Output output(invocation);
   const Machine machine = probe(invocation.environment, load_catalog(invocation.arguments),
                                 {.compiler = true, .thorough = true});
@@ -60,8 +62,10 @@ Exit run(const Invocation& invocation) {
 }  // namespace
 
 Command probe_command() {
-  return {
-      "probe", "Describe this machine; with --json, as a file for --host", {report_options()}, run};
+  return {"probe",
+          "Describe this machine; with --json, as a file for --host",
+          {slurm_options(), report_options()},
+          run};
 }
 
 }  // namespace gpuenv

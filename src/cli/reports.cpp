@@ -68,15 +68,28 @@ std::uint64_t disk_size(const Lock& lock) {
   return size;
 }
 
+std::string install_command(const LockedFramework& framework, const Catalog& catalog) {
+  const Strings pins = catalog.pins_for(framework.name, framework.version);
+  if (pins.empty()) return framework.install;
+  const std::string words = " " + shell_line(pins);
+  return replace_all(framework.install, " && ", words + " && ") + words;
+}
+
 JsonOut to_json(const std::vector<Remark>& warnings) {
   return JsonOut::array(warnings, [](const Remark& warning) {
     return JsonOut::object({{"code", warning.code}, {"message", warning.message}});
   });
 }
 
-JsonOut to_json(const Plan& plan) {
+JsonOut to_json(const Plan& plan, const Catalog& catalog) {
+  Strings pins;
+  for (const LockedFramework& framework : plan.lock.frameworks) {
+    for (const std::string& pin : catalog.pins_for(framework.name, framework.version))
+      add_once(pins, pin);
+  }
   return to_json(plan.lock)
       .set("kind", "plan")
+      .set("pins", pins)
       .set("libraries", JsonOut::array(plan.steps, step_json))
       .set("download_size", download_size(plan.lock))
       .set("disk_size", disk_size(plan.lock))
@@ -114,7 +127,7 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     if (!framework.python.empty()) rows.push_back({"Python", framework.python + owner});
   }
   for (const LockedFramework& framework : lock.frameworks) {
-    rows.push_back({"Install", framework.install});
+    rows.push_back({"Install", install_command(framework, catalog)});
   }
   output.table(rows, false);
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "cli/apply_extras.hpp"
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 
@@ -14,14 +15,18 @@ Exit run(const Invocation& invocation) {
     throw bad_input("usage", fmt::format("'{}' is not a generation's number", arguments.to),
                     {"gpuenv status lists them"});
   }
-  const Generation target = chosen_prefix(invocation).roll_back(number, arguments.dry_run);
+  const Prefix prefix = chosen_prefix(invocation);
+  const Generation target = prefix.roll_back(number, arguments.dry_run);
+  const Strings written = arguments.dry_run ? Strings() : follow_with_modulefiles(prefix, output);
   output.object(Output::report()
                     .set("prefix", target.prefix.string())
                     .set("generation", target.number)
-                    .set("dry_run", arguments.dry_run));
+                    .set("dry_run", arguments.dry_run)
+                    .set("written", written));
   output.line(fmt::format("{} {} generation {}: {}", target.prefix.string(),
                           arguments.dry_run ? "would go back to" : "is back at", target.number,
                           headline(lock_of(target), load_catalog_for(arguments, {}))));
+  for (const std::string& file : written) output.line(fmt::format("Wrote {}.", file));
   if (!arguments.dry_run) output.line("A shell that has it active must source it again.");
   return Exit::ok;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
+#include "cli/visible_gpus.hpp"
 #include "prefix/activation.hpp"
 #include "sys/process.hpp"
 
@@ -17,8 +18,13 @@ Exit run(const Invocation& invocation) {
                     {"for example: gpuenv run --prefix DIR -- python train.py"});
   }
   const Generation generation = chosen_prefix(invocation).require_current();
-  const int cause = exec_program(command, activated(invocation.environment, lock_of(generation),
-                                                    generation.prefix, generation.folder));
+  const Lock lock = lock_of(generation);
+  Environment environment =
+      activated(invocation.environment, lock, generation.prefix, generation.folder);
+  const std::string& gpus = invocation.arguments.visible_gpus;
+  const std::vector<Fd> claims =
+      gpus.empty() ? std::vector<Fd>() : make_visible(gpus, lock.platform, environment);
+  const int cause = exec_program(command, environment);
   Output(invocation)
       .error(failure("cannot_run", os_failure(cause, "run " + command.front()).what(),
                      {"check its name, and that it is an executable on PATH"}));
@@ -32,7 +38,9 @@ Command run_command() {
   return {"run",
           "Run one command in a prefix's environment",
           {prefix_options(),
-           {{"command", "", "The program and its arguments, after --", &Arguments::words}}},
+           {{"--gpus", "LIST", "Show it only these GPUs: 3,4, or idle, or idle:N for N idle ones",
+             &Arguments::visible_gpus},
+            {"command", "", "The program and its arguments, after --", &Arguments::words}}},
           run};
 }
 

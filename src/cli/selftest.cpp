@@ -2,6 +2,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
+#include "cli/slurm.hpp"
 #include "prefix/activation.hpp"
 #include "probe/python.hpp"
 #include "resolve/pip_requirements.hpp"
@@ -47,6 +48,7 @@ void print_report(const Output& output, const Report& report) {
 }
 
 Exit run(const Invocation& invocation) {
+  if (!invocation.arguments.slurm.empty()) return selftest_partition(invocation);
   catch_interrupts();
   const Arguments& arguments = invocation.arguments;
   const Output output(invocation);
@@ -89,6 +91,7 @@ Command selftest_command() {
            {{"--no-gpu", "", "Skip the GPU checks", &Arguments::no_gpu},
             {"--python", "PATH", "Also have this Python's framework compute on the GPU",
              &Arguments::python}},
+           slurm_options(),
            report_options()},
           run};
 }

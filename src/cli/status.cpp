@@ -2,6 +2,7 @@
 
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
+#include "prefix/outposts.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
@@ -60,6 +61,10 @@ Exit run(const Invocation& invocation) {
   output.line(fmt::format(
       "{} libraries, {}{}", lock.sonames.size(), format_bytes(disk_size(lock)),
       lock.min_driver.known() ? ", for driver " + lock.min_driver.text() + " or newer" : ""));
+  for (const auto& [name, value] : lock.settings)
+    output.line(fmt::format("sets {}={}", name, shell_word(value)));
+  const std::vector<fs::path> outposts = outposts_of(prefix.folder());
+  for (const fs::path& file : outposts) output.line("used by " + file.string());
   output.line();
   std::vector<Strings> rows{{"Generation", "Holds"}};
   JsonOut generations = JsonOut::array();
@@ -83,6 +88,7 @@ Exit run(const Invocation& invocation) {
           .set("prefix", prefix.folder().string())
           .set("generation", current.number)
           .set("generations", generations)
+          .set("used_by", Strings(outposts.begin(), outposts.end()))
           .set("drift", JsonOut::array(found, [](const Drift& item) {
                  return JsonOut::object({{"path", item.path}, {"kind", item.kind}});
                }));

@@ -1,6 +1,7 @@
 #include "fetch/download.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "fetch/http.hpp"
 #include "fetch/simple_index.hpp"
@@ -81,6 +82,10 @@ Error with_location_hint(const Error& error, const Archive& archive, const Locat
                   source_variable(archive.source)));
 }
 
+bool is_about_place(const Error& error) {
+  return has(Strings{"not_found", "access_denied", "download_failed", "bad_index"}, error.code());
+}
+
 }  // namespace
 
 std::vector<Location> places_to_try(const Archive& archive, const Location& location,
@@ -107,6 +112,28 @@ std::vector<Location> places_to_try(const Archive& archive, const Location& loca
   throw with_location_hint(
       failure("not_found", "there is no file " + local_file(archive, location).string()), archive,
       location);
+}
+
+void try_in_turn(const std::vector<Location>& places, const fs::path& partial,
+                 const std::function<void(const Location&)>& attempt) {
+  if (::access(partial.c_str(), W_OK) != 0) ::unlink(partial.c_str());
+  for (auto place = places.begin();;) {
+    std::error_code absent;
+    const bool resumed = is_remote(place->address) && fs::file_size(partial, absent) > 0 && !absent;
+    try {
+      attempt(*place);
+      ::unlink(partial.c_str());
+      return;
+    } catch (const Error& error) {
+      const bool wrong = Download::is_wrong_bytes(error);
+      const bool worth_keeping =
+          is_about_place(error) || error.code() == "interrupted" || error.code() == "cancelled";
+      if (!worth_keeping || fs::file_size(partial, absent) == 0) ::unlink(partial.c_str());
+      if (wrong && resumed && !name_taken(partial))
+        continue;  // The fault may lie in what was kept.
+      if (!(wrong || is_about_place(error)) || ++place == places.end()) throw;
+    }
+  }
 }
 
 Download::Download(const Archive& archive, Location location, const Environment& environment,

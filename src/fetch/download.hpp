@@ -16,6 +16,11 @@ namespace gpuenv {
 // contacts nothing.
 std::vector<Location> places_to_try(const Archive& archive, const Location& location, bool offline);
 
+// Calls `attempt` with each place in turn, until one neither lacks the archive nor has other bytes.
+// `partial` is kept for a later run if its bytes may be right, and is otherwise deleted.
+void try_in_turn(const std::vector<Location>& places, const fs::path& partial,
+                 const std::function<void(const Location&)>& attempt);
+
 // An archive on its way in. A thread downloads it into a file, or goes through a local one, and
 // hashes it, while the bytes that have arrived can be read. They are not to be trusted until
 // `verify` has returned.

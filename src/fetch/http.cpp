@@ -27,9 +27,21 @@ void stop_if_told(const HttpRequest& request) {
     throw failure("cancelled", "the download was stopped");
 }
 
+// Of Debian and its kin, Red Hat's, SUSE's and others'. Empty if there is none.
+std::string system_ca_file() {
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (is_file(file)) return file;
+  }
+  return "";
+}
+
 void set_trust(CURL* curl, const HttpRequest& request) {
+  if (libcurl_is_bundled)
+    LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAINFO, static_cast<const char*>(nullptr));
   for (const std::string& file :
-       {value_of(request.environment, "SSL_CERT_FILE"),
+       {libcurl_is_bundled ? system_ca_file() : "", value_of(request.environment, "SSL_CERT_FILE"),
         value_of(request.environment, "CURL_CA_BUNDLE"), request.location.ca_file}) {
     if (!file.empty()) LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAINFO, file.c_str());
   }

@@ -8,7 +8,7 @@
 namespace gpuenv {
 
 AnyFunction* libcurl_function(const char* name) {
-  static const SharedLibrary library("libcurl.so.4");
+  static const SharedLibrary library(libcurl_is_bundled ? "gpuenv-libcurl.so.4" : "libcurl.so.4");
   if (AnyFunction* function = library ? library.function<AnyFunction>(name) : nullptr)
     return function;
   throw failure(

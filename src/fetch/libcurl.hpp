@@ -7,6 +7,9 @@
 
 namespace gpuenv {
 
+// The portable packages bring their own, which knows nothing of the machine's CA certificates.
+constexpr bool libcurl_is_bundled = GPUENV_BUNDLED != 0;
+
 // Throws if libcurl, or this function of it, is absent.
 using AnyFunction = void();
 AnyFunction* libcurl_function(const char* name);

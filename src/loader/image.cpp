@@ -7,6 +7,9 @@
 namespace gpuenv {
 namespace {
 
+constexpr std::uint64_t position_independent_program =
+    0x08000000;  // DF_1_PIE; glibc 2.17 lacks the name.
+
 // More than any real file has; it bounds the work on a damaged one.
 constexpr unsigned most_entries = 4096;
 
@@ -94,7 +97,7 @@ void read_dynamic(Image& image, Layout& layout, std::string_view dynamic) {
   image.runpath = text(DT_RUNPATH);
   if (!image.runpath) image.rpath = text(DT_RPATH);
   image.no_default_folders = (layout.value(DT_FLAGS_1) & DF_1_NODEFLIB) != 0;
-  image.program = image.program || (layout.value(DT_FLAGS_1) & DF_1_PIE) != 0;
+  image.program = image.program || (layout.value(DT_FLAGS_1) & position_independent_program) != 0;
   image.symbols = layout.table(DT_SYMTAB);
   image.symbol_versions = layout.table(DT_VERSYM);
   image.gnu_hash = layout.table(DT_GNU_HASH);

@@ -45,6 +45,23 @@ const Need* need_of(const Build& build, std::string_view family) {
   return find_item(build.needs, [&](const Need& need) { return need.family == family; });
 }
 
+bool takes_python(const std::string& ranges, const Version& python) {
+  return ranges.empty() || std::ranges::any_of(split(ranges, ','), [&](const std::string& range) {
+           const Strings ends = split(trim(range), '-');
+           return !ends.empty() && Version::parse(ends.front()).value_or(python) <= python &&
+                  python <= Version::parse(ends.back()).value_or(python);
+         });
+}
+
+Strings Catalog::pins_for(const std::string& framework, const Version& release) const {
+  Strings requirements;
+  for (const Pin& pin : pins) {
+    if (pin.framework == framework && pin.releases.accepts(release))
+      add_once(requirements, pin.requirement);
+  }
+  return requirements;
+}
+
 const Need* toolkit_need(const Build& build) {
   const Need* cuda = need_of(build, "cuda");
   return cuda != nullptr ? cuda : need_of(build, "rocm");

@@ -54,6 +54,16 @@ struct Framework {
   std::vector<Build> builds;
 };
 
+// Whether a build's `python`, such as "2.7, 3.5-3.7", takes this major.minor.
+bool takes_python(const std::string& ranges, const Version& python);
+
+// A bound that a framework's releases need today, but did not declare.
+struct Pin {
+  std::string framework;
+  VersionRange releases;
+  std::string requirement;  // For pip.
+};
+
 // Components that are released together.
 struct Family {
   enum class Role {
@@ -125,6 +135,7 @@ struct DataFile {
 
 struct Catalog {
   std::vector<Framework> frameworks;
+  std::vector<Pin> pins;
   std::vector<Family> families;
   std::vector<Component> components;
   std::vector<GpuFloor> floors;
@@ -145,6 +156,7 @@ struct Catalog {
   [[nodiscard]] const Capability* capability(const Version& capability) const;
   // Finds a product by any usual spelling: "V100", "Tesla V100-SXM2-16GB", "rtx3090".
   [[nodiscard]] std::optional<Gpu> gpu(std::string_view name) const;
+  [[nodiscard]] Strings pins_for(const std::string& framework, const Version& release) const;
   // A family's name as people write it: "cuDNN".
   [[nodiscard]] std::string title(const std::string& name) const;
 };

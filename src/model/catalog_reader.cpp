@@ -96,6 +96,18 @@ void read_framework(const JsonIn& json, Catalog& catalog) {
   if (framework->builds.empty()) json["builds"].fail("a framework needs at least one build");
 }
 
+void read_pins(const JsonIn& json, Catalog& catalog) {
+  json.allow_keys({"schema", "kind", "pins"});
+  for (const JsonIn& row : json["pins"].items()) {
+    row.allow_keys({"framework", "releases", "requires", "note", "source"});
+    require_source(row);
+    const std::string requirement = row["requires"].text();
+    if (requirement.empty() || requirement.starts_with('-'))
+      row["requires"].fail("expected a requirement such as \"numpy<2\"");
+    catalog.pins.push_back({row["framework"].text(), row["releases"].range(), requirement});
+  }
+}
+
 void check_through(const JsonIn& json, const Catalog& catalog) {
   for (const JsonIn& row : json.items("builds")) {
     if (!row.find("through")) continue;
@@ -143,7 +155,8 @@ Catalog read_catalog(const std::vector<DataFile>& files, Catalog catalog) {
     const JsonIn json = JsonIn::parse(file.text, file.origin, "bad_data");
     json.check_schema();
     const std::string kind =
-        json["kind"].one_of({"framework", "bundle", "libraries", "drivers", "gpus"});
+        json["kind"].one_of({"framework", "bundle", "libraries", "drivers", "gpus", "pins"});
+    if (kind == "pins") read_pins(json, catalog);
     if (kind == "libraries") read_libraries(json, catalog);
     if (kind == "drivers") read_drivers(json, catalog);
     if (kind == "gpus") read_gpus(json, catalog);

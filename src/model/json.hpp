@@ -64,6 +64,7 @@ class JsonIn {
   [[noreturn]] void fail(std::string_view cause, Strings hints = {}) const;
 
  private:
+  friend class JsonOut;
   struct Document;
   JsonIn(std::shared_ptr<const Document> document, const void* value);
 
@@ -89,6 +90,8 @@ class JsonOut {
 
   static JsonOut object(std::initializer_list<std::pair<std::string_view, JsonOut>> members = {});
   static JsonOut array();
+  // Its objects' keys are sorted.
+  static JsonOut copy_of(const JsonIn& json);
   static JsonOut text_or_null(const std::string& text);
 
   template <typename List, typename Write>

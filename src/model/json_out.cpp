@@ -39,6 +39,12 @@ JsonOut JsonOut::array() {
   return result;
 }
 
+JsonOut JsonOut::copy_of(const JsonIn& json) {
+  JsonOut result;
+  result.value_->json = *static_cast<const nlohmann::json*>(json.value_);
+  return result;
+}
+
 JsonOut JsonOut::text_or_null(const std::string& text) {
   return text.empty() ? JsonOut() : JsonOut(text);
 }

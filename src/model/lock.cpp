@@ -1,5 +1,7 @@
 #include "model/lock.hpp"
 
+#include "model/settings.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -28,7 +30,7 @@ Lock read_fields(const JsonIn& json) {
   (void)json["kind"].one_of({"lock"});
   json.allow_keys({"schema", "kind", "requirements", "platform", "arch", "gpus", "frameworks",
                    "versions", "min_driver", "min_glibc", "library_path", "sonames", "archives",
-                   "system"});
+                   "system", "settings"});
   Lock lock{.requirements = json.texts("requirements"),
             .platform = json["platform"].one_of({"cuda", "rocm"}),
             .arch = read_bare_name(json["arch"]),
@@ -44,6 +46,11 @@ Lock read_fields(const JsonIn& json) {
   }
   for (const auto& [family, version] : json["versions"].members()) {
     lock.versions[family] = version.version();
+  }
+  for (const auto& [name, value] : json.members("settings")) {
+    const std::string objection = objection_to_setting(name, value.text());
+    if (!objection.empty()) value.fail(objection);
+    lock.settings[name] = value.text();
   }
   return lock;
 }
@@ -85,21 +92,24 @@ Lock read_lock(std::string_view text, const std::string& origin) {
 JsonOut to_json(const Lock& lock) {
   JsonOut versions = JsonOut::object();
   for (const auto& [family, version] : lock.versions) versions.set(family, version);
-  return JsonOut::object(
-      {{"schema", current_schema},
-       {"kind", "lock"},
-       {"requirements", lock.requirements},
-       {"platform", lock.platform},
-       {"arch", lock.arch},
-       {"gpus", lock.gpus},
-       {"frameworks", JsonOut::array(lock.frameworks, framework_json)},
-       {"versions", versions},
-       {"min_driver", lock.min_driver},
-       {"min_glibc", lock.min_glibc},
-       {"library_path", lock.library_path},
-       {"sonames", lock.sonames},
-       {"archives", JsonOut::array(lock.archives, [](const Archive& a) { return to_json(a); })},
-       {"system", JsonOut::array(lock.system, system_json)}});
+  JsonOut settings = JsonOut::object();
+  for (const auto& [name, value] : lock.settings) settings.set(name, value);
+  return JsonOut::object({{"schema", current_schema},
+                          {"kind", "lock"},
+                          {"requirements", lock.requirements},
+                          {"platform", lock.platform},
+                          {"arch", lock.arch},
+                          {"gpus", lock.gpus},
+                          {"frameworks", JsonOut::array(lock.frameworks, framework_json)},
+                          {"versions", versions},
+                          {"min_driver", lock.min_driver},
+                          {"min_glibc", lock.min_glibc},
+                          {"library_path", lock.library_path},
+                          {"sonames", lock.sonames},
+                          {"archives", JsonOut::array(lock.archives,
+                                                      [](const Archive& a) { return to_json(a); })},
+                          {"system", JsonOut::array(lock.system, system_json)}})
+      .set_if_any("settings", settings);
 }
 
 }  // namespace gpuenv

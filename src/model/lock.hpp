@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "model/manifest.hpp"
 
 namespace gpuenv {
@@ -41,6 +42,7 @@ struct Lock {
   Strings sonames;
   std::vector<Archive> archives;
   std::vector<SystemFile> system;
+  Environment settings;  // The user's own variables, for activation.
 };
 
 bool holds(const Lock& lock, std::string_view component);

@@ -49,24 +49,6 @@ FoundFile read_found_file(const JsonIn& json) {
           .toolkit = json.text("toolkit")};
 }
 
-Machine read_fields(const JsonIn& json) {
-  json.check_schema();
-  (void)json["kind"].one_of({"host"});
-  json.allow_keys({"schema", "kind", "name", "arch", "glibc", "gcc", "wsl", "container", "driver",
-                   "gpus", "toolkits", "libraries", "problems"});
-  return {.name = json.text("name"),
-          .arch = json["arch"].text(),
-          .glibc = json.version("glibc"),
-          .gcc = json.version("gcc"),
-          .wsl = json.flag("wsl"),
-          .container = json.text("container"),
-          .driver = json.find("driver") ? read_driver(json["driver"]) : Driver(),
-          .gpus = json.list("gpus", read_gpu),
-          .toolkits = json.list("toolkits", read_toolkit),
-          .libraries = json.list("libraries", read_found_file),
-          .problems = json.texts("problems")};
-}
-
 JsonOut gpu_json(const Gpu& gpu) {
   return JsonOut::object({{"name", gpu.name},
                           {"capability", gpu.capability},
@@ -111,12 +93,22 @@ std::string describe(const Gpu& gpu) {
   return gpu.name.empty() ? target : fmt::format("{} ({})", gpu.name, target);
 }
 
-Machine read_machine(std::string_view text, const std::string& origin) {
-  try {
-    return read_fields(JsonIn::parse(text, origin, "bad_host_file"));
-  } catch (const Error& error) {
-    throw error.with_hint("make a host file on that machine with: gpuenv probe --json > FILE");
-  }
+Machine read_machine(const JsonIn& json) {
+  json.check_schema();
+  (void)json["kind"].one_of({"host"});
+  json.allow_keys({"schema", "kind", "name", "names", "arch", "glibc", "gcc", "wsl", "container",
+                   "driver", "gpus", "toolkits", "libraries", "problems"});
+  return {.name = json.text("name"),
+          .arch = json["arch"].text(),
+          .glibc = json.version("glibc"),
+          .gcc = json.version("gcc"),
+          .wsl = json.flag("wsl"),
+          .container = json.text("container"),
+          .driver = json.find("driver") ? read_driver(json["driver"]) : Driver(),
+          .gpus = json.list("gpus", read_gpu),
+          .toolkits = json.list("toolkits", read_toolkit),
+          .libraries = json.list("libraries", read_found_file),
+          .problems = json.texts("problems")};
 }
 
 JsonOut to_json(const Machine& machine) {

@@ -66,7 +66,7 @@ struct Machine {
   Strings problems;  // What the probe could not find out, and why.
 };
 
-Machine read_machine(std::string_view text, const std::string& origin);
+Machine read_machine(const JsonIn& json);
 JsonOut to_json(const Machine& machine);
 
 }  // namespace gpuenv

@@ -100,8 +100,7 @@ Archive read_archive(const JsonIn& json) {
                   .size = read_size(json["size"]),
                   .subdir = json.find("subdir") ? read_inner_path(json["subdir"]) : "",
                   .parts = json.list("parts", read_part)};
-  if (archive.sha256.size() != 64 ||
-      archive.sha256.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (!is_sha256(archive.sha256)) {
     json["sha256"].fail("a SHA-256 is 64 hexadecimal digits");
   }
   if (archive.parts.empty()) json.fail("an archive needs at least one entry in 'parts'");

@@ -43,6 +43,16 @@ Edit library_path_edit(const Lock& lock, const fs::path& generation) {
   return edit;
 }
 
+// A venv's activation is three edits. A conda environment's runs its packages' scripts, and is left
+// to conda; it only gets on PATH.
+std::vector<Variant> python_variants(const fs::path& prefix, const fs::path& generation) {
+  const Edit path{Edit::Kind::path, "PATH", join({generation / "bin", prefix / "bin"}, ":")};
+  return {{prefix / venv_marker,
+           "VIRTUAL_ENV",
+           {path, {Edit::Kind::set, "VIRTUAL_ENV", prefix}, {Edit::Kind::unset, "PYTHONHOME"}}},
+          {prefix / conda_marker, "CONDA_PREFIX", {path}}};
+}
+
 }  // namespace
 
 Environment activated(const Environment& environment, const Lock& lock, const fs::path& prefix,
@@ -50,7 +60,12 @@ Environment activated(const Environment& environment, const Lock& lock, const fs
   const auto kernel =
       try_read_file(value_of(environment, "GPUENV_PROBE_ROOT") + std::string(driver_version_file));
   const Version driver = Version::parse(trim(kernel.value_or(""))).value_or(Version());
-  return activate(environment, activation_edits(lock, prefix, generation), driver.part(0));
+  const Edits edits = edits_here(activation_of(lock, prefix, generation), deactivate(environment));
+  return activate(environment, edits, driver.part(0));
+}
+
+bool is_python_environment(const fs::path& folder) {
+  return is_file(folder / venv_marker) || is_file(folder / conda_marker);
 }
 
 void check_activatable(const fs::path& folder) {
@@ -69,7 +84,7 @@ void check_activatable(const fs::path& folder) {
                   {"choose a path without it; spaces, quotes and accents are fine"});
 }
 
-Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path& generation) {
+Activation activation_of(const Lock& lock, const fs::path& prefix, const fs::path& generation) {
   Edits edits{{Edit::Kind::set, "GPUENV_PREFIX", prefix}};
   // An empty toolkit folder would hide the machine's own from builds.
   if (holds(lock, "cudart") || holds(lock, "cublas") || holds(lock, "headers")) {
@@ -86,19 +101,30 @@ Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path&
   // With the libraries off the loader's path, the linker must tell programs where they are.
   if (!lock.library_path && holds(lock, "nvcc"))
     edits.push_back({Edit::Kind::path, "LD_RUN_PATH", generation / "lib"});
-  if (holds(lock, "libdevice")) {
-    edits.push_back(
-        {Edit::Kind::flag, "XLA_FLAGS", "--xla_gpu_cuda_data_dir=" + xla_value(generation)});
+  Strings xla_flags;
+  if (holds(lock, "libdevice"))
+    xla_flags.push_back("--xla_gpu_cuda_data_dir=" + xla_value(generation));
+  for (const auto& [name, value] : lock.settings)
+    name == "XLA_FLAGS" ? xla_flags.push_back(value)
+                        : edits.push_back({Edit::Kind::set, name, value});
+  if (!xla_flags.empty()) edits.push_back({Edit::Kind::flag, "XLA_FLAGS", join(xla_flags, " ")});
+  return {prefix, edits, python_variants(prefix, generation)};
+}
+
+Edits edits_here(const Activation& activation, const Environment& environment) {
+  for (const Variant& variant : activation.variants) {
+    if (is_file(variant.file) && value_of(environment, variant.variable) != activation.prefix)
+      return edits_under(activation, variant);
   }
-  return edits;
+  return activation.edits;
 }
 
 std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs::path& prefix,
                                                       const fs::path& generation) {
-  const Edits edits = activation_edits(lock, prefix, generation);
-  return {{"activate", posix_script(edits)},
-          {"activate.fish", fish_script(edits)},
-          {"activate.csh", csh_script(edits, generation / "deactivate.csh")},
+  const Activation activation = activation_of(lock, prefix, generation);
+  return {{"activate", posix_script(activation)},
+          {"activate.fish", fish_script(activation)},
+          {"activate.csh", csh_script(activation, generation / "deactivate.csh")},
           {"deactivate.csh", csh_deactivation_script()}};
 }
 

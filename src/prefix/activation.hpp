@@ -9,11 +9,18 @@
 
 namespace gpuenv {
 
+// The files by which a venv and a conda environment are known.
+constexpr std::string_view venv_marker = "pyvenv.cfg";
+constexpr std::string_view conda_marker = "conda-meta/history";
+bool is_python_environment(const fs::path& folder);
+
 // Throws if the loader or a shell could not take this folder's path.
 void check_activatable(const fs::path& folder);
 
 // The edits name the generation itself and not the `gpu` link, so a running job keeps its version.
-Edits activation_edits(const Lock& lock, const fs::path& prefix, const fs::path& generation);
+Activation activation_of(const Lock& lock, const fs::path& prefix, const fs::path& generation);
+// The edits that its scripts would choose now, in an environment with no active prefix.
+Edits edits_here(const Activation& activation, const Environment& environment);
 
 // The environment that sourcing the generation's script would give on this machine.
 Environment activated(const Environment& environment, const Lock& lock, const fs::path& prefix,

@@ -5,14 +5,11 @@
 
 #include <set>
 
+#include "prefix/outposts.hpp"
 #include "sys/staging.hpp"
 
 namespace gpuenv {
 namespace {
-
-bool is_digest(const std::string& name) {
-  return name.size() == 64 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
 
 void prune_empty_folders(const fs::path& folder) {
   for (const std::string& name : list_folder(folder)) {
@@ -98,6 +95,11 @@ void Sweeper::remove_whole(const fs::path& path) {
   if (!dry_run_) prune_empty_folders(path);
 }
 
+void Sweeper::rewrite(const Rewrites& rewrites) {
+  for (const auto& [file, text] : rewrites) (text.empty() ? removed : restored).push_back(file);
+  if (!dry_run_) carry_out(rewrites);
+}
+
 void Sweeper::remove_if_empty(const fs::path& folder) const {
   if (!dry_run_) ::rmdir(folder.c_str());
 }
@@ -107,6 +109,12 @@ void remove_prefix(const Prefix& prefix, Sweeper& sweeper) {
   if (!is_folder(own)) (void)prefix.require_current();
   const Fd turn = lock_file(own / "lock");
   for (const fs::path& link : prefix.own_links()) sweeper.remove_whole(link);
+  sweeper.rewrite(rewrites_to_unhook(prefix.folder()));
+  for (const fs::path& file : outposts_of(prefix.folder())) {
+    sweeper.remove_whole(file);
+    if (file.filename() == kernel_file_name) sweeper.remove_if_empty(file.parent_path());
+  }
+  sweeper.remove_whole(outpost_records(prefix.folder()));
   for (const Generation& generation : prefix.generations())
     sweeper.remove_recorded(generation.folder);
   sweep_staging(own, sweeper);
@@ -138,7 +146,7 @@ void collect_garbage(const Store& store, const std::vector<Prefix>& thinned, Swe
 
   const std::set<fs::path> used = entries_in_use(store, sweeper);
   for (const std::string& archive : list_folder(root)) {
-    if (!is_digest(archive)) continue;
+    if (!is_sha256(archive)) continue;
     for (const std::string& name : list_folder(root / archive)) {
       const fs::path entry = root / archive / name;
       // A prefix that has moved is known by its hard links alone.
@@ -152,7 +160,7 @@ void collect_garbage(const Store& store, const std::vector<Prefix>& thinned, Swe
     sweeper.remove_if_empty(root / archive);
   }
   for (const std::string& name : list_folder(root / "partial")) {
-    if (is_digest(name)) sweeper.remove_whole(root / "partial" / name);
+    if (is_sha256(name)) sweeper.remove_whole(root / "partial" / name);
   }
   sweep_staging(root, sweeper);
 }

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "prefix/hooks.hpp"
 #include "prefix/prefix.hpp"
 
 namespace gpuenv {
@@ -17,6 +18,7 @@ class Sweeper {
   // What was, or would be, deleted, and the foreign files that were left.
   Strings removed;
   Strings kept;
+  Strings restored;  // Others' files, out of which gpuenv's lines were taken.
   // Of files whose last name went. A file that a prefix or the store still links to frees nothing.
   std::uint64_t freed_bytes = 0;
 
@@ -24,6 +26,7 @@ class Sweeper {
   void remove_recorded(const fs::path& folder);
   // A file, a link or a staging folder of gpuenv's.
   void remove_whole(const fs::path& path);
+  void rewrite(const Rewrites& rewrites);
   void remove_if_empty(const fs::path& folder) const;
   // Whether the file has a name besides this one that is not to be deleted.
   [[nodiscard]] bool has_other_names(const fs::path& file) const;
@@ -35,7 +38,8 @@ class Sweeper {
   std::map<std::pair<dev_t, ino_t>, nlink_t> spared_names_;  // By a dry run.
 };
 
-// Takes gpuenv's entries out of a prefix. The first step switches it off as a whole.
+// Takes gpuenv's entries and hooks out of a prefix, and deletes its outposts. The first step
+// switches it off as a whole.
 void remove_prefix(const Prefix& prefix, Sweeper& sweeper);
 
 // Frees the store entries that no generation uses, and leftovers of stopped runs. First, if asked,

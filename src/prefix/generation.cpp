@@ -124,15 +124,21 @@ Lock lock_of(const Generation& generation) {
   return read_lock(read_file(file), file);
 }
 
+std::map<std::string, std::string> generation_texts(const Generation& generation,
+                                                    const Lock& lock) {
+  auto texts = activation_scripts(lock, generation.prefix, generation.folder);
+  texts["gpuenv.lock"] = to_json(lock).pretty();
+  return texts;
+}
+
 std::optional<std::uint64_t> predecessor_of(const Generation& generation) {
-  return parse_unsigned(trim(try_read_file(generation.folder / "previous").value_or("")));
+  return parse_unsigned(trim(try_read_file(generation.folder / predecessor_name).value_or("")));
 }
 
 void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
                       const Store& store, const std::optional<Generation>& earlier) {
-  auto texts = activation_scripts(lock, generation.prefix, generation.folder);
-  texts["gpuenv.lock"] = to_json(lock).pretty();
-  if (earlier) texts["previous"] = std::to_string(earlier->number) + "\n";
+  auto texts = generation_texts(generation, lock);
+  if (earlier) texts[std::string(predecessor_name)] = std::to_string(earlier->number) + "\n";
   Builder builder(staged);
   if (earlier && holds_undamaged(*earlier, lock)) {
     for (const Item& item : read_inventory(earlier->folder).value_or(Inventory())) {
@@ -145,8 +151,14 @@ void stage_generation(const fs::path& staged, const Generation& generation, cons
 }
 
 bool holds_undamaged(const Generation& generation, const Lock& lock) {
-  return try_read_file(generation.folder / "gpuenv.lock") == to_json(lock).pretty() &&
-         damage(generation).empty();
+  try {
+    Lock held = lock_of(generation);
+    held.settings = lock.settings;
+    if (to_json(held).pretty() != to_json(lock).pretty()) return false;
+  } catch (const Error&) {
+    return false;
+  }
+  return damage(generation).empty();
 }
 
 std::vector<Drift> drift_of(const Generation& generation) {

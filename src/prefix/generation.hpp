@@ -15,7 +15,11 @@ struct Generation {
 
 Lock lock_of(const Generation& generation);
 
-// The number of the generation that was current when this one was made.
+// The files that are written for a generation, and come from no archive: its scripts and its lock.
+std::map<std::string, std::string> generation_texts(const Generation& generation, const Lock& lock);
+
+// The number of the generation that was current when this one was made, which is in this file.
+constexpr std::string_view predecessor_name = "previous";
 std::optional<std::uint64_t> predecessor_of(const Generation& generation);
 
 // Builds a generation in `staged`, flushed. Its files come from `earlier` if that holds the same
@@ -23,7 +27,8 @@ std::optional<std::uint64_t> predecessor_of(const Generation& generation);
 void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
                       const Store& store, const std::optional<Generation>& earlier);
 
-// Whether it is the lock's, with all its files as they were made. It needs no store.
+// Whether it is the lock's, settings aside, with all its files as they were made. It needs no
+// store.
 bool holds_undamaged(const Generation& generation, const Lock& lock);
 
 // Files that differ from its inventory, system files that are gone, and scripts that were written

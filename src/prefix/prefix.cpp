@@ -45,6 +45,17 @@ class Undo {
 
 }  // namespace
 
+Generation generation_in(const fs::path& prefix, std::uint64_t number) {
+  return {prefix, prefix / generations_folder / std::to_string(number), number};
+}
+
+std::map<std::string, std::string> prefix_links(const Generation& current) {
+  std::map<std::string, std::string> links{
+      {"gpu", current.folder.lexically_relative(current.prefix)}};
+  for (const char* name : stable_names) links[name] = stable_target(name);
+  return links;
+}
+
 Prefix::Prefix(const fs::path& folder) {
   // Links are resolved, so that every spelling of one folder gives the same scripts.
   std::error_code error;
@@ -54,9 +65,7 @@ Prefix::Prefix(const fs::path& folder) {
   check_activatable(folder_);
 }
 
-Generation Prefix::generation(std::uint64_t number) const {
-  return {folder_, folder_ / generations_folder / std::to_string(number), number};
-}
+Generation Prefix::generation(std::uint64_t number) const { return generation_in(folder_, number); }
 
 std::optional<Generation> Prefix::current() const {
   const auto number = number_in(link_target(folder_ / "gpu"));
@@ -135,6 +144,10 @@ Strings Prefix::differences(const Lock& lock) const {
         fmt::format("{} {} {}", item.path, item.kind == "missing" ? "is" : "was", item.kind));
   if (try_read_file(now->folder / "gpuenv.lock") != to_json(lock).pretty())
     found.emplace_back("the lock differs");
+  // The first release's scripts did not look for one.
+  if (is_python_environment(folder_) &&
+      !contains(try_read_file(now->folder / "activate").value_or(""), venv_marker))
+    found.emplace_back("its scripts do not activate the Python environment");
   return found;
 }
 

@@ -11,6 +11,10 @@
 
 namespace gpuenv {
 
+Generation generation_in(const fs::path& prefix, std::uint64_t number);
+// `gpu` and the stable names, with their targets, where this generation is current.
+std::map<std::string, std::string> prefix_links(const Generation& current);
+
 class Prefix {
  public:
   // The folder need not exist. Throws if it could not be activated.

@@ -22,6 +22,19 @@ Properties read_properties(const std::string& text) {
   return properties;
 }
 
+// The topology's nodes that are no CPU, by their names.
+std::vector<std::pair<std::string, Properties>> gpu_nodes(const Root& root) {
+  const fs::path nodes = is_folder(root / topology) ? topology : topology_device;
+  Strings names = list_folder(root / nodes);
+  std::ranges::sort(names, {}, [](const std::string& name) { return parse_unsigned(name); });
+  std::vector<std::pair<std::string, Properties>> found;
+  for (const std::string& node : names) {
+    Properties properties = read_properties(root.read(nodes / node / "properties"));
+    if (properties["simd_count"] > 0) found.emplace_back(node, properties);
+  }
+  return found;
+}
+
 std::string gfx_name(std::uint64_t major, std::uint64_t minor, std::uint64_t stepping) {
   return fmt::format("gfx{}{:x}{:x}", major, minor, stepping);
 }
@@ -59,15 +72,17 @@ void check_access(const Root& root, const std::string& device, Strings& problems
 
 }  // namespace
 
+Strings amd_render_nodes(const Root& root) {
+  Strings names;
+  for (auto& [node, properties] : gpu_nodes(root))
+    names.push_back(fmt::format("renderD{}", properties["drm_render_minor"]));
+  return names;
+}
+
 void probe_amd(Machine& machine, const Root& root, const Environment& environment,
                const Catalog& catalog) {
-  const fs::path nodes = is_folder(root / topology) ? topology : topology_device;
-  Strings names = list_folder(root / nodes);
-  std::ranges::sort(names, {}, [](const std::string& name) { return parse_unsigned(name); });
   std::vector<Gpu> gpus;
-  for (const std::string& node : names) {
-    Properties properties = read_properties(root.read(nodes / node / "properties"));
-    if (properties["simd_count"] == 0) continue;  // A CPU.
+  for (auto& [node, properties] : gpu_nodes(root)) {
     const std::uint64_t version = properties["gfx_target_version"];
     Gpu gpu{.gfx = gfx_name(version / 10000, version / 100 % 100, version % 100)};
     if (!is_gfx(gpu.gfx)) {

@@ -10,4 +10,7 @@ namespace gpuenv {
 void probe_amd(Machine& machine, const Root& root, const Environment& environment,
                const Catalog& catalog);
 
+// "renderD128" for each GPU, in ROCr's order.
+Strings amd_render_nodes(const Root& root);
+
 }  // namespace gpuenv

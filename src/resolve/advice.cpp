@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
+#include "base/hostlist.hpp"
 #include "resolve/forward_compat.hpp"
 
 namespace gpuenv {
@@ -119,6 +122,37 @@ class Adviser {
                    fmt::format("see them all with: gpuenv list {}", requirement.name)});
 }
 
+// Of several machines, names all that the request does not run on, for each kind of reason.
+Strings name_blockers(const Requirements& requirements, const Context& context) {
+  if (context.site.nodes.size() < 2) return {};
+  std::map<std::string, std::pair<std::string, Strings>> by_code;  // An example, and the names.
+  Strings blockers;
+  size_t all = 0;
+  for (const Node& node : context.site.nodes) {
+    all += node.names.size();
+    const Site alone{context.site.arch, {node}, context.site.libraries};
+    const auto obstacle =
+        search(requirements, {context.catalog, alone, context.request}).stack.fit.obstacle;
+    if (!obstacle) continue;
+    Strings& names =
+        by_code.try_emplace(obstacle->code, obstacle->message, Strings()).first->second.second;
+    names.insert(names.end(), node.names.begin(), node.names.end());
+    blockers.insert(blockers.end(), node.names.begin(), node.names.end());
+  }
+  if (blockers.empty())
+    return {
+        "each host can run it, but no one build serves all: make several plans, with --skip-host"};
+  if (blockers.size() == all) return {fmt::format("it runs on none of the {} hosts", all)};
+  Strings hints;
+  for (const auto& [code, group] : by_code) {
+    if (by_code.size() > 1)
+      hints.push_back(fmt::format("on {}: {}", to_hostlist(group.second), group.first));
+  }
+  hints.push_back(fmt::format("{} of the {} hosts block it; plan for the rest with: --skip-host {}",
+                              blockers.size(), all, shell_word(to_hostlist(blockers))));
+  return hints;
+}
+
 }  // namespace
 
 void check_known(const Requirement& requirement, const Catalog& catalog) {
@@ -173,6 +207,8 @@ Strings advise(const Remark& obstacle, const Requirements& requirements, const C
   if ((obstacle.code.starts_with("gpu_") && several) || obstacle.code == "wrong_platform") {
     hints.emplace_back("or name only the GPUs that you will use, with --gpu and --driver");
   }
+  const Strings blockers = name_blockers(requirements, context);
+  hints.insert(hints.begin(), blockers.begin(), blockers.end());
   return hints;
 }
 

@@ -142,15 +142,6 @@ void remark_on_missing(Plan& plan, const Catalog& catalog) {
            catalog.family("rocm-math")->elsewhere)});
 }
 
-// "2.7, 3.5-3.7"
-bool takes_python(const std::string& ranges, const Version& python) {
-  return ranges.empty() || std::ranges::any_of(split(ranges, ','), [&](const std::string& range) {
-           const Strings ends = split(trim(range), '-');
-           return !ends.empty() && Version::parse(ends.front()).value_or(python) <= python &&
-                  python <= Version::parse(ends.back()).value_or(python);
-         });
-}
-
 void add_framework(Plan& plan, const Pick& pick, const Context& context) {
   const Build& build = *pick.build;
   Lock& lock = plan.lock;

@@ -29,6 +29,10 @@ std::string likeness(const Node& node) {
   return join(key, " ");
 }
 
+std::string label_of(const Strings& names) {
+  return names.front() + (names.size() > 1 ? fmt::format(" (and {} more)", names.size() - 1) : "");
+}
+
 Version capability_in(std::string text) {
   for (const std::string_view prefix : {"sm_", "sm", "compute_"}) {
     if (text.starts_with(prefix)) text.erase(0, prefix.size());
@@ -49,7 +53,8 @@ std::vector<Gpu> gpus_of(const Node& node, std::string_view platform) {
 Site make_site(const std::vector<Machine>& machines) {
   Site site{.arch = machines.front().arch, .libraries = machines.front().libraries};
   std::map<std::string, size_t> index_of;
-  std::vector<size_t> others;
+  std::vector<std::pair<std::string, Strings>> problems;  // Each with the machines that have it.
+  std::map<std::string, size_t> index_of_problem;
   for (const Machine& machine : machines) {
     if (machine.arch != site.arch) {
       throw Error(Exit::no_plan, "mixed_architectures",
@@ -59,22 +64,20 @@ Site make_site(const std::vector<Machine>& machines) {
     }
     Node node = node_of(machine);
     const auto [place, fresh] = index_of.emplace(likeness(node), site.nodes.size());
-    if (fresh) {
-      site.nodes.push_back(std::move(node));
-      others.push_back(0);
-    } else {
-      ++others[place->second];
-    }
+    if (fresh) site.nodes.push_back(std::move(node));
+    site.nodes[place->second].names.push_back(machine.name);
     std::erase_if(site.libraries, [&](const FoundFile& file) {
       return !has(machine.libraries, file.path, &FoundFile::path);
     });
     for (const std::string& problem : machine.problems) {
-      site.problems.push_back(fmt::format("{}: {}", machine.name, problem));
+      const size_t index = index_of_problem.emplace(problem, problems.size()).first->second;
+      if (index == problems.size()) problems.emplace_back(problem, Strings());
+      problems[index].second.push_back(machine.name);
     }
   }
-  for (size_t i = 0; i < others.size(); ++i) {
-    if (others[i] > 0) site.nodes[i].label += fmt::format(" (and {} more)", others[i]);
-  }
+  for (Node& node : site.nodes) node.label = label_of(node.names);
+  for (const auto& [problem, names] : problems)
+    site.problems.push_back(fmt::format("{}: {}", label_of(names), problem));
   return site;
 }
 

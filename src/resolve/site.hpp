@@ -16,6 +16,7 @@ struct Node {
   Version gcc;
   // One of each known target. An integrated AMD GPU is left out beside any other GPU.
   std::vector<Gpu> gpus;
+  Strings names;  // Of all these machines.
 };
 
 // The node's GPUs of one platform.

@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
-#include <future>
-
 #include "resolve/fit.hpp"
 #include "selftest/child.hpp"
+#include "sys/parallel.hpp"
 
 namespace gpuenv {
 
@@ -110,14 +108,7 @@ std::string describe_failure(const ChildResult& child) {
 
 std::vector<Check> run_jobs(const Jobs& jobs, unsigned threads) {
   std::vector<std::vector<Check>> results(jobs.size());
-  std::atomic<size_t> next{0};
-  std::vector<std::future<void>> workers(std::min<size_t>(threads, jobs.size()));
-  for (auto& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      for (size_t i = next++; i < jobs.size(); i = next++) results[i] = jobs[i]();
-    });
-  }
-  for (auto& worker : workers) worker.get();
+  for_each_index(jobs.size(), threads, [&](size_t i) { results[i] = jobs[i](); });
   std::vector<Check> checks;
   for (const auto& result : results) checks.insert(checks.end(), result.begin(), result.end());
   return checks;

@@ -81,9 +81,30 @@ else if ("x$_gpuenv_words[1]" =~ x-*) then
 endif
 )csh";
 
+constexpr std::string_view choice = R"csh(set _gpuenv_old = ''
+if ($?{0}) then
+  set _gpuenv_old = "${0}"
+endif
+set _gpuenv_words = ({1} {2})
+if (-f "$_gpuenv_words[2]" && "x$_gpuenv_old" != "x$_gpuenv_words[1]") then
+{3}else
+{4}endif
+)csh";
+
+constexpr Dialect dialect{.quoted = csh_quoted,
+                          .save = save,
+                          .set_edit = "setenv {0} {1}\n",
+                          .unset_edit = "unsetenv {0}\n",
+                          .path_edit = path_edit,
+                          .flag_edit = flag_edit,
+                          .driver_test = driver_test,
+                          .choice = choice};
+
+}  // namespace
+
 // History expansion sees through single quotes, and `backslash_quote` changes what a backslash
 // means inside them, so those characters stand outside.
-std::string quoted(const std::string& text) {
+std::string csh_quoted(const std::string& text) {
   std::string result = "'";
   for (const char c : text) {
     result += has(std::string_view("'!\\"), c) ? fmt::format("'\\{}'", c) : std::string(1, c);
@@ -91,26 +112,14 @@ std::string quoted(const std::string& text) {
   return result + "'";
 }
 
-constexpr Dialect dialect{.quoted = quoted,
-                          .save = save,
-                          .set_edit = "setenv {0} {1}\n",
-                          .path_edit = path_edit,
-                          .flag_edit = flag_edit,
-                          .driver_test = driver_test};
-
-}  // namespace
-
 std::string csh_deactivation_script() { return std::string(deactivation); }
 
-std::string csh_script(const Edits& edits, const std::string& deactivation_path) {
-  std::string script = fmt::format(
+std::string csh_script(const Activation& activation, const std::string& deactivation_path) {
+  const std::string head = fmt::format(
       "# Written by gpuenv. Source it in tcsh; undo with gpuenv_deactivate.\n\n"
       "source {0}\nset _gpuenv_undo = {0}\nalias gpuenv_deactivate 'source $_gpuenv_undo:q'\n",
-      quoted(deactivation_path));
-  script += render_edits(edits, dialect);
-  return script +
-         fmt::format("\nsetenv _GPUENV_EDITS {}\nunset _gpuenv_old _gpuenv_words\nrehash\n",
-                     quoted(undo_record(edits)));
+      csh_quoted(deactivation_path));
+  return head + render(activation, dialect) + "unset _gpuenv_old _gpuenv_words\nrehash\n";
 }
 
 }  // namespace gpuenv

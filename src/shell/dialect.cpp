@@ -2,27 +2,61 @@
 
 #include <fmt/core.h>
 
-namespace gpuenv {
+#include "base/text.hpp"
 
-std::string render_edits(const Edits& edits, const Dialect& dialect) {
-  std::string script;
-  for (const Edit& edit : edits) {
-    const std::string value = dialect.quoted(edit.value);
-    script += fmt::format(fmt::runtime(dialect.save), edit.name);
-    if (edit.kind == Edit::Kind::set)
-      script += fmt::format(fmt::runtime(dialect.set_edit), edit.name, value);
-    if (edit.kind == Edit::Kind::path) {
-      const auto& [branch, other] = edit.newer_driver;
-      const std::string test =
-          branch == 0 ? ""
-                      : fmt::format(fmt::runtime(dialect.driver_test), edit.name,
-                                    dialect.quoted(other), branch, driver_version_file);
-      script += fmt::format(fmt::runtime(dialect.path_edit), edit.name, value, test);
-    }
-    if (edit.kind == Edit::Kind::flag)
-      script += fmt::format(fmt::runtime(dialect.flag_edit), edit.name, value);
+namespace gpuenv {
+namespace {
+
+template <typename... Values>
+std::string fill_in(std::string_view pattern, const Values&... values) {
+  return fmt::format(fmt::runtime(pattern), values...);
+}
+
+std::string render_edit(const Edit& edit, const Dialect& dialect) {
+  const std::string value = dialect.quoted(edit.value);
+  const std::string save = fill_in(dialect.save, edit.name);
+  if (edit.kind == Edit::Kind::set) return save + fill_in(dialect.set_edit, edit.name, value);
+  if (edit.kind == Edit::Kind::unset) return save + fill_in(dialect.unset_edit, edit.name);
+  if (edit.kind == Edit::Kind::flag) return save + fill_in(dialect.flag_edit, edit.name, value);
+  const auto& [branch, other] = edit.newer_driver;
+  const std::string test = branch == 0
+                               ? ""
+                               : fill_in(dialect.driver_test, edit.name, dialect.quoted(other),
+                                         branch, driver_version_file);
+  return save + fill_in(dialect.path_edit, edit.name, value, test);
+}
+
+std::string indented(const std::string& script) {
+  std::string result;
+  for (const std::string& line : split(script, '\n')) {
+    if (!line.empty()) result += "  " + line + "\n";
   }
-  return script;
+  return result;
+}
+
+}  // namespace
+
+std::string render(const Activation& activation, const Dialect& dialect) {
+  const auto varies = [&](const Edit& edit) {
+    return std::ranges::any_of(activation.variants, [&](const Variant& variant) {
+      return has(variant.edits, edit.name, &Edit::name);
+    });
+  };
+  const auto rest_of = [&](const Edits& edits) {
+    std::string script;
+    for (const Edit& edit : edits) script += varies(edit) ? render_edit(edit, dialect) : "";
+    return script + fill_in(dialect.set_edit, "_GPUENV_EDITS", dialect.quoted(undo_record(edits)));
+  };
+  std::string common;
+  for (const Edit& edit : activation.edits)
+    common += varies(edit) ? "" : render_edit(edit, dialect);
+  std::string rest = rest_of(activation.edits);
+  for (auto next = activation.variants.rbegin(); next != activation.variants.rend(); ++next) {
+    rest = fill_in(dialect.choice, next->variable, dialect.quoted(activation.prefix),
+                   dialect.quoted(next->file), indented(rest_of(edits_under(activation, *next))),
+                   indented(rest));
+  }
+  return common + "\n" + rest;
 }
 
 }  // namespace gpuenv

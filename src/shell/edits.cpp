@@ -22,10 +22,20 @@ std::string without_entry(const std::string& list, const std::string& entry, cha
 
 }  // namespace
 
+Edits edits_under(const Activation& activation, const Variant& variant) {
+  Edits edits = activation.edits;
+  for (const Edit& edit : variant.edits) {
+    const auto same = std::ranges::find(edits, edit.name, &Edit::name);
+    (same == edits.end() ? edits.emplace_back() : *same) = edit;
+  }
+  return edits;
+}
+
 std::string undo_record(const Edits& edits) {
   Strings record;
   for (const Edit& edit : edits) {
-    if (edit.kind == Edit::Kind::set) record.push_back("set:" + edit.name);
+    if (edit.kind == Edit::Kind::set || edit.kind == Edit::Kind::unset)
+      record.push_back("set:" + edit.name);
     if (edit.kind == Edit::Kind::path) record.push_back("path:" + edit.name);
     if (edit.kind == Edit::Kind::flag) record.push_back("flag:" + edit.name);
   }
@@ -57,6 +67,7 @@ Environment activate(Environment environment, const Edits& edits, unsigned drive
       edit.value = edit.newer_driver.value;
     const auto old = take(environment, edit.name);
     if (old) environment["_GPUENV_OLD_" + edit.name] = *old;
+    if (edit.kind == Edit::Kind::unset) continue;
     if (edit.kind != Edit::Kind::set) environment["_GPUENV_NEW_" + edit.name] = edit.value;
     std::string& value = environment[edit.name];
     if (edit.kind == Edit::Kind::set || !old || old->empty()) {

@@ -19,9 +19,10 @@ namespace gpuenv {
 struct Edit {
   enum class Kind {
     set,
-    path,  // Goes in front of a list joined by colons.
-    flag,  // Goes behind a list joined by spaces, where the last flag wins. A value that does not
-           // start with "-" names a file of flags, and is left alone.
+    unset,  // Undone as a `set` is.
+    path,   // Goes in front of a list joined by colons.
+    flag,   // Goes behind a list joined by spaces, where the last flag wins. A value that does not
+            // start with "-" names a file of flags, and is left alone.
   };
   Kind kind;
   std::string name;
@@ -39,6 +40,22 @@ struct Edit {
 constexpr std::string_view driver_version_file = "/sys/module/nvidia/version";
 
 using Edits = std::vector<Edit>;
+
+// Edits for a prefix that is also a Python environment. Scripts look each time they are sourced,
+// since it may become one at any time.
+struct Variant {
+  std::string file;      // It applies if this file exists,
+  std::string variable;  // unless this variable names the prefix: then that part is active already.
+  Edits edits;           // Each replaces the edit of the same name, or is added.
+};
+
+struct Activation {
+  std::string prefix;
+  Edits edits;
+  std::vector<Variant> variants;  // The first that applies is taken.
+};
+
+Edits edits_under(const Activation& activation, const Variant& variant);
 
 // The value of _GPUENV_EDITS.
 std::string undo_record(const Edits& edits);

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 #include "shell/dialect.hpp"
 #include "shell/scripts.hpp"
@@ -67,24 +65,24 @@ else if string match -qr -- '^\s*(-|\z)' "${0}"
 end
 )fish";
 
-std::string quoted(const std::string& text) {
-  return "'" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "'";
-}
-
-constexpr Dialect dialect{.quoted = quoted,
+constexpr Dialect dialect{.quoted = fish_quoted,
                           .save = "\nset -q {0}; and set -gx _GPUENV_OLD_{0} \"${0}\"\n",
                           .set_edit = "set -gx {0} {1}\n",
+                          .unset_edit = "set -e -g {0}\n",
                           .path_edit = path_edit,
                           .flag_edit = flag_edit,
-                          .driver_test = driver_test};
+                          .driver_test = driver_test,
+                          .choice = "if test -f {2}; and test \"${0}\" != {1}\n{3}else\n{4}end\n"};
 
 }  // namespace
 
-std::string fish_script(const Edits& edits) {
-  std::string script(functions);
-  script += render_edits(edits, dialect);
+std::string fish_quoted(const std::string& text) {
+  return "'" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "'";
+}
+
+std::string fish_script(const Activation& activation) {
   // `set` passes on the status before it, so end on success.
-  return script + fmt::format("\nset -gx _GPUENV_EDITS {}\ntrue\n", quoted(undo_record(edits)));
+  return std::string(functions) + render(activation, dialect) + "true\n";
 }
 
 }  // namespace gpuenv

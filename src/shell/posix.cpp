@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "base/text.hpp"
 #include "shell/dialect.hpp"
 #include "shell/scripts.hpp"
@@ -66,24 +64,24 @@ case ${{{0}+"${{{0}#"${{{0}%%[![:space:]]*}}"}}"}} in
 esac
 )sh";
 
-std::string quoted(const std::string& text) {
-  return "'" + replace_all(text, "'", R"('\'')") + "'";
-}
-
 constexpr Dialect dialect{
-    .quoted = quoted,
+    .quoted = posix_quoted,
     .save = "\nif [ -n \"${{{0}+yes}}\" ]; then export _GPUENV_OLD_{0}=\"${0}\"; fi\n",
     .set_edit = "export {0}={1}\n",
+    .unset_edit = "unset {0}\n",
     .path_edit = path_edit,
     .flag_edit = flag_edit,
-    .driver_test = driver_test};
+    .driver_test = driver_test,
+    .choice = "if [ -f {2} ] && [ \"${{{0}-}}\" != {1} ]; then\n{3}else\n{4}fi\n"};
 
 }  // namespace
 
-std::string posix_script(const Edits& edits) {
-  std::string script(functions);
-  script += render_edits(edits, dialect);
-  return script + fmt::format("\nexport _GPUENV_EDITS={}\n", quoted(undo_record(edits)));
+std::string posix_quoted(const std::string& text) {
+  return "'" + replace_all(text, "'", R"('\'')") + "'";
+}
+
+std::string posix_script(const Activation& activation) {
+  return std::string(functions) + render(activation, dialect);
 }
 
 }  // namespace gpuenv

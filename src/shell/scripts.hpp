@@ -10,11 +10,16 @@
 namespace gpuenv {
 
 // For sh, bash and zsh.
-std::string posix_script(const Edits& edits);
-std::string fish_script(const Edits& edits);
+std::string posix_script(const Activation& activation);
+std::string fish_script(const Activation& activation);
 
 // csh has no functions, so its deactivation is a second file, which `deactivation_path` names.
-std::string csh_script(const Edits& edits, const std::string& deactivation_path);
+std::string csh_script(const Activation& activation, const std::string& deactivation_path);
 std::string csh_deactivation_script();
+
+// The text as one word of that shell.
+std::string posix_quoted(const std::string& text);
+std::string fish_quoted(const std::string& text);
+std::string csh_quoted(const std::string& text);
 
 }  // namespace gpuenv

@@ -1,7 +1,6 @@
 #include "store/add.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "archive/unpack.hpp"
 #include "fetch/download.hpp"
@@ -35,10 +34,6 @@ void seal(const PartTarget& target, const Checksums& checksums) {
 
 bool is_about_content(const Error& error) {
   return contains(error.code(), "archive") && !Download::is_wrong_bytes(error);
-}
-
-bool is_about_place(const Error& error) {
-  return has(Strings{"not_found", "access_denied", "download_failed", "bad_index"}, error.code());
 }
 
 struct Adding {
@@ -86,25 +81,10 @@ void add_archive(const Store& store, const Archive& archive, const std::vector<L
 
   // Only the lock's holder may write to the download that later runs resume.
   const fs::path partial = turn ? store.root() / "partial" / archive.sha256 : fs::path();
-  if (::access(partial.c_str(), W_OK) != 0) ::unlink(partial.c_str());
-  for (auto place = places.begin();;) {
-    std::error_code absent;
-    const bool resumed = is_remote(place->address) && fs::file_size(partial, absent) > 0 && !absent;
-    try {
-      listener.on_arrived(0);
-      adding.from(*place, partial);
-      ::unlink(partial.c_str());
-      return;
-    } catch (const Error& error) {
-      const bool wrong = Download::is_wrong_bytes(error);
-      const bool worth_keeping =
-          is_about_place(error) || error.code() == "interrupted" || error.code() == "cancelled";
-      if (!worth_keeping || fs::file_size(partial, absent) == 0) ::unlink(partial.c_str());
-      if (wrong && resumed && !name_taken(partial))
-        continue;  // The fault may lie in what was kept.
-      if (!(wrong || is_about_place(error)) || ++place == places.end()) throw;
-    }
-  }
+  try_in_turn(places, partial, [&](const Location& place) {
+    listener.on_arrived(0);
+    adding.from(place, partial);
+  });
 }
 
 }  // namespace gpuenv

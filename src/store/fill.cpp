@@ -4,12 +4,11 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
-#include <thread>
 
 #include "fetch/download.hpp"
 #include "fetch/url.hpp"
 #include "store/add.hpp"
+#include "sys/parallel.hpp"
 
 namespace gpuenv {
 namespace {
@@ -25,6 +24,8 @@ std::uint64_t cost_of(const Archive& archive) {
   return archive.size;
 }
 
+}  // namespace
+
 void require_space(const fs::path& place, std::uint64_t bytes, const std::string& remedy) {
   const auto disk = disk_of(place);
   if (disk && disk->free_bytes < bytes) {
@@ -35,20 +36,32 @@ void require_space(const fs::path& place, std::uint64_t bytes, const std::string
   }
 }
 
-}  // namespace
+std::vector<Transfer> transfers_of(const std::vector<const Archive*>& archives,
+                                   const FetchSettings& settings) {
+  std::map<std::string, Location> locations;
+  std::vector<Transfer> transfers;
+  for (const Archive* archive : archives) {
+    if (!locations.contains(archive->source))
+      locations[archive->source] = locate(archive->source, settings);
+    transfers.push_back({archive, locations[archive->source], unpacked_size(*archive)});
+  }
+  return transfers;
+}
 
 std::vector<Transfer> transfers_for(const Lock& lock, const Store& store,
                                     const FetchSettings& settings) {
-  std::map<std::string, Location> locations;
-  std::vector<Transfer> transfers;
+  std::vector<const Archive*> wanted;
+  std::vector<std::uint64_t> sizes;
   for (const Archive& archive : lock.archives) {
     const std::vector<const Part*> parts = store.missing_parts(archive);
     if (parts.empty()) continue;
-    if (!locations.contains(archive.source))
-      locations[archive.source] = locate(archive.source, settings);
-    Transfer& transfer = transfers.emplace_back(Transfer{&archive, locations[archive.source], 0});
-    for (const Part* part : parts) transfer.unpacked_bytes += part->size;
-    if (!was_opened(archive)) transfer.unpacked_bytes = unpacked_size(archive);
+    wanted.push_back(&archive);
+    sizes.push_back(0);
+    for (const Part* part : parts) sizes.back() += part->size;
+  }
+  std::vector<Transfer> transfers = transfers_of(wanted, settings);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (was_opened(*wanted[i])) transfers[i].unpacked_bytes = sizes[i];
   }
   std::stable_sort(transfers.begin(), transfers.end(), [](const Transfer& a, const Transfer& b) {
     return cost_of(*a.archive) > cost_of(*b.archive);
@@ -76,43 +89,44 @@ void check_space(const std::vector<Transfer>& transfers, const Lock& lock, const
   }
 }
 
+void run_transfers(const std::vector<Transfer>& transfers, const FetchSettings& settings,
+                   size_t at_once, const std::function<void(const Progress&)>& report,
+                   const TransferWork& work) {
+  std::vector<std::vector<Location>> places;
+  places.reserve(transfers.size());
+  for (const Transfer& transfer : transfers)
+    places.push_back(places_to_try(*transfer.archive, transfer.location, settings.offline));
+  std::atomic<bool> failed{false};
+  for_each_index(transfers.size(), at_once, [&](size_t i) {
+    const Transfer& transfer = transfers[i];
+    try {
+      if (failed) return;
+      work(transfer, places[i], [&](bool wanted, Progress::Phase phase, std::uint64_t bytes) {
+        if (failed) throw failure("cancelled", "another archive failed");
+        if (wanted) report({&transfer, phase, bytes});
+      });
+      report({&transfer, Progress::Phase::done, transfer.archive->size});
+    } catch (...) {
+      if (!failed.exchange(true)) throw;
+    }
+  });
+}
+
 void fill(const Store& store, const std::vector<Transfer>& transfers, const FetchSettings& settings,
           const std::function<void(const Progress&)>& report) {
-  std::map<const Transfer*, std::vector<Location>> places;
-  for (const Transfer& transfer : transfers)
-    places[&transfer] = places_to_try(*transfer.archive, transfer.location, settings.offline);
   const auto shared = store.share_with_group();
-  std::atomic<size_t> next{0};
-  std::atomic<bool> failed{false};
-  std::exception_ptr first_failure;
-
-  const auto run = [&](const Transfer& transfer) {
-    const bool remote = is_remote(places.at(&transfer).front().address);
+  const auto add = [&](const Transfer& transfer, const std::vector<Location>& places,
+                       const Tell& tell) {
+    const bool remote = is_remote(places.front().address);
     std::atomic<bool> arrived{!remote};
-    const auto tell = [&](bool wanted, Progress::Phase phase, std::uint64_t bytes) {
-      if (failed) throw failure("cancelled", "another archive failed");
-      if (wanted) report({&transfer, phase, bytes});
-    };
-    add_archive(store, *transfer.archive, places.at(&transfer), settings,
+    add_archive(store, *transfer.archive, places, settings,
                 {[&](std::uint64_t bytes) {
                    arrived = !remote || bytes == transfer.archive->size;
                    tell(remote, Progress::Phase::fetching, bytes);
                  },
                  [&](std::uint64_t bytes) { tell(arrived, Progress::Phase::unpacking, bytes); }});
-    report({&transfer, Progress::Phase::done, transfer.archive->size});
   };
-  const auto work = [&] {
-    try {
-      for (size_t i = next++; i < transfers.size() && !failed; i = next++) run(transfers[i]);
-    } catch (...) {
-      if (!failed.exchange(true)) first_failure = std::current_exception();
-    }
-  };
-  {
-    std::vector<std::jthread> workers(worker_count(transfers.size(), settings.jobs));
-    for (std::jthread& worker : workers) worker = std::jthread(work);
-  }
-  if (first_failure) std::rethrow_exception(first_failure);
+  run_transfers(transfers, settings, worker_count(transfers.size(), settings.jobs), report, add);
 }
 
 }  // namespace gpuenv

@@ -54,10 +54,14 @@ Inventory take_inventory(const fs::path& folder) {
   return inventory;
 }
 
+std::string inventory_text(const Inventory& inventory) {
+  return JsonOut::object(
+             {{"schema", current_schema}, {"items", JsonOut::array(inventory, item_json)}})
+      .line();
+}
+
 void write_inventory(const fs::path& folder, const Inventory& inventory) {
-  const JsonOut json = JsonOut::object(
-      {{"schema", current_schema}, {"items", JsonOut::array(inventory, item_json)}});
-  write_file(folder / inventory_name, json.line(), 0444);
+  write_file(folder / inventory_name, inventory_text(inventory), 0444);
 }
 
 std::optional<Inventory> read_inventory(const fs::path& folder) {

@@ -27,6 +27,7 @@ using Inventory = std::vector<Item>;
 
 // The files and links beneath a folder, sorted, without the record itself. It reads no file.
 Inventory take_inventory(const fs::path& folder);
+std::string inventory_text(const Inventory& inventory);
 void write_inventory(const fs::path& folder, const Inventory& inventory);
 // Nothing if the record is missing or damaged. Throws if a newer gpuenv wrote it.
 std::optional<Inventory> read_inventory(const fs::path& folder);

@@ -5,8 +5,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "sys/interrupt.hpp"
-
 namespace gpuenv {
 namespace {
 
@@ -29,13 +27,8 @@ std::string Checksum::finish() const {
 }
 
 std::string checksum_of(const fs::path& file) {
-  File input = File::open(file);
   Checksum checksum;
-  std::vector<char> buffer(size_t{256} << 10U);
-  while (const size_t count = input.read(buffer.data(), buffer.size())) {
-    throw_if_interrupted();
-    checksum.update({buffer.data(), count});
-  }
+  read_in_pieces(file, [&](std::string_view bytes) { checksum.update(bytes); });
   return checksum.finish();
 }
 

@@ -133,6 +133,15 @@ std::optional<std::string> try_read_file(const fs::path& path) {
   }
 }
 
+void read_in_pieces(const fs::path& path, const std::function<void(std::string_view)>& take) {
+  File file = File::open(path);
+  std::vector<char> buffer(size_t{256} << 10U);
+  while (const size_t count = file.read(buffer.data(), buffer.size())) {
+    throw_if_interrupted();
+    take({buffer.data(), count});
+  }
+}
+
 void write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
   File file = File::create(path, mode);
   file.write(bytes);
@@ -143,6 +152,8 @@ void replace_file(const fs::path& path, std::string_view bytes) {
   const fs::path temporary = path.string() + "." + unique_suffix();
   try {
     write_file(temporary, bytes);
+    if (struct stat old{}; ::stat(path.c_str(), &old) == 0)
+      ::chmod(temporary.c_str(), old.st_mode & 0777U);
     rename_path(temporary, path);
   } catch (const Error& error) {
     ::unlink(temporary.c_str());
@@ -195,6 +206,13 @@ fs::path existing_ancestor(const fs::path& path) {
 
 bool lies_within(const fs::path& path, const fs::path& folder) {
   return path == folder || path.string().starts_with((folder / "").string());
+}
+
+void check_writable_folder(const fs::path& folder) {
+  const fs::path ancestor = existing_ancestor(folder);
+  if (!is_folder(ancestor))
+    throw bad_input("usage", ancestor.string() + " is not a folder", {"choose another path"});
+  if (::access(ancestor.c_str(), W_OK | X_OK) != 0) fail("write to", ancestor);
 }
 
 void make_folders(const fs::path& path) {

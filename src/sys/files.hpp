@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -69,9 +70,12 @@ class File {
 // Stops a little past 32 MiB, which no caller accepts: an endless input cannot fill memory.
 std::string read_file(const fs::path& path);
 std::optional<std::string> try_read_file(const fs::path& path);
+// For a file of any size. Stops at an interrupt.
+void read_in_pieces(const fs::path& path, const std::function<void(std::string_view)>& take);
 // Makes a new file and flushes it.
 void write_file(const fs::path& path, std::string_view bytes, mode_t mode = 0666);
-// Replaces a file in one step: readers see all of the old text or all of the new.
+// Replaces a file in one step, and keeps its mode: readers see all of the old text or all of the
+// new.
 void replace_file(const fs::path& path, std::string_view bytes);
 
 // True for a dangling link too.
@@ -88,6 +92,8 @@ std::vector<std::string> list_folder(const fs::path& folder);
 fs::path existing_ancestor(const fs::path& path);
 bool lies_within(const fs::path& path, const fs::path& folder);
 
+// Throws unless this is a folder that may be written to, or one could be made here.
+void check_writable_folder(const fs::path& folder);
 void make_folders(const fs::path& path);
 void make_link(const fs::path& target, const fs::path& link);
 void rename_path(const fs::path& from, const fs::path& to);

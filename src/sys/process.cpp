@@ -75,7 +75,7 @@ Pipe make_pipe() {
 }
 
 // Reads what is ready, waiting up to `wait_ms` for it. A stream's descriptor is -1 once it ends.
-bool pump(std::array<pollfd, 2>& streams, ChildResult& result, int wait_ms) {
+bool pump(std::array<pollfd, 2>& streams, ChildResult& result, int wait_ms, const Echo& echo) {
   if (::poll(streams.data(), streams.size(), wait_ms) <= 0) return false;
   for (pollfd& stream : streams) {
     if (stream.revents == 0) continue;
@@ -83,13 +83,19 @@ bool pump(std::array<pollfd, 2>& streams, ChildResult& result, int wait_ms) {
     const ssize_t count = ::read(stream.fd, buffer.data(), buffer.size());
     std::string& text = &stream == streams.data() ? result.out : result.err;
     if (count <= 0) stream.fd = -1;
+    if (count > 0 && echo) echo({buffer.data(), static_cast<size_t>(count)});
     if (count > 0 && text.size() < max_output)
       text.append(buffer.data(), static_cast<size_t>(count));
   }
   return true;
 }
 
-void kill_group(pid_t child) {
+void kill_group(pid_t child, std::chrono::milliseconds grace) {
+  if (grace > 0ms) ::kill(-child, SIGTERM);
+  for (const auto end = Clock::now() + grace; Clock::now() < end;) {
+    if (::waitpid(child, nullptr, WNOHANG) != 0) return;
+    std::this_thread::sleep_for(5ms);
+  }
   ::kill(-child, SIGKILL);
   ::kill(child, SIGKILL);
   for (int i = 0; i < 20 && ::waitpid(child, nullptr, WNOHANG) == 0; ++i) {
@@ -145,7 +151,14 @@ std::string describe_end(const ChildResult& result) {
   return fmt::format("exited with status {}", result.code);
 }
 
-ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseconds limit) {
+std::string last_words(const ChildResult& result) {
+  const Strings lines = split(trim(trim(result.err).empty() ? result.out : result.err), '\n');
+  if (lines.empty()) return describe_end(result);
+  return fmt::format("{}: {}", describe_end(result), trim(lines.back()).substr(0, 400));
+}
+
+ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseconds limit,
+                       const Manner& manner) {
   Pipe out = make_pipe();
   Pipe err = make_pipe();
   const pid_t child = ::fork();
@@ -160,7 +173,7 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
   int status = 0;
   while (::waitpid(child, &status, WNOHANG) == 0) {
     if (interrupted() || Clock::now() > deadline) {
-      kill_group(child);
+      kill_group(child, manner.grace);
       throw_if_interrupted();
       result.end = ChildResult::End::timed_out;
       return result;
@@ -168,19 +181,19 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
     if (streams[0].fd < 0 && streams[1].fd < 0) {
       std::this_thread::sleep_for(100us);
     } else {
-      pump(streams, result, 50);
+      pump(streams, result, 50, manner.echo);
     }
   }
-  while (Clock::now() < deadline && pump(streams, result, 0)) continue;
+  while (Clock::now() < deadline && pump(streams, result, 0, manner.echo)) continue;
   result.end = WIFSIGNALED(status) ? ChildResult::End::signalled : ChildResult::End::exited;
   result.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
   return result;
 }
 
 ChildResult run_program(const Strings& command, const Environment& environment,
-                        std::chrono::milliseconds limit) {
+                        std::chrono::milliseconds limit, const Manner& manner) {
   ExecArrays arrays(command, environment);
-  return run_forked([&] { ::_exit(arrays.exec() == ENOENT ? 127 : 126); }, limit);
+  return run_forked([&] { ::_exit(arrays.exec() == ENOENT ? 127 : 126); }, limit, manner);
 }
 
 void tell_parent(const std::string& line) {

@@ -33,12 +33,24 @@ struct ChildResult {
 // "crashed (Segmentation fault)", "gave no answer in time", "exited with status 3".
 std::string describe_end(const ChildResult& result);
 
+// The same, and the last line that it wrote, errors first.
+std::string last_words(const ChildResult& result);
+
+using Echo = std::function<void(std::string_view)>;
+
+struct Manner {
+  Echo echo;  // Hears the child's output, of both kinds, as it comes.
+  // For a child that must clean up: how long it has between SIGTERM and SIGKILL.
+  std::chrono::milliseconds grace{0};
+};
+
 // Safe from any thread. Runs a program with no input and collects its output. Past the limit the
 // child's process group is killed; a child stuck in a driver is left behind and not waited for.
 ChildResult run_program(const Strings& command, const Environment& environment,
-                        std::chrono::milliseconds limit);
+                        std::chrono::milliseconds limit, const Manner& manner = {});
 // The same for a function in a forked child. The process must have no other threads.
-ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseconds limit);
+ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseconds limit,
+                       const Manner& manner = {});
 // For such a child: writes a line to its standard output at once.
 void tell_parent(const std::string& line);
 

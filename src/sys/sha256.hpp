@@ -20,5 +20,6 @@ class Sha256 {
 };
 
 std::string sha256_of(std::string_view bytes);
+std::string to_base64(std::string_view bytes);
 
 }  // namespace gpuenv

@@ -14,7 +14,14 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::string_view staging_prefix = "staging-";
+Fd take_lock(Fd fd, int kind) {
+  while (fd && ::flock(fd.get(), kind | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return {};
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return fd;
+}
 
 // A staging folder's process holds a lock on the file "owner" in it, which appears already locked.
 // A folder with no such file is being set up, or was left a day ago by a kill at that moment.
@@ -46,13 +53,12 @@ std::vector<fs::path> abandoned_staging(const fs::path& parent) {
 }
 
 Fd lock_file(const fs::path& path, LockKind kind) {
-  Fd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  while (fd && ::flock(fd.get(), (kind == LockKind::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return {};
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return fd;
+  return take_lock(Fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)),
+                   kind == LockKind::shared ? LOCK_SH : LOCK_EX);
+}
+
+Fd lock_folder(const fs::path& folder) {
+  return take_lock(Fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), LOCK_EX);
 }
 
 Staging::Staging(const fs::path& parent)

@@ -11,6 +11,11 @@ enum class LockKind { exclusive, shared };
 // on, since renames keep things correct.
 Fd lock_file(const fs::path& path, LockKind kind = LockKind::exclusive);
 
+// The same for a folder that is to hold no file of gpuenv's own.
+Fd lock_folder(const fs::path& folder);
+
+constexpr std::string_view staging_prefix = "staging-";
+
 // The staging folders in `parent` whose process was killed.
 std::vector<fs::path> abandoned_staging(const fs::path& parent);
 

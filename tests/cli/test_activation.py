@@ -6,16 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from support.user import BINARY, User
+from support.shells import AWKWARD, SHELLS, source, states, through_run
+from support.user import User
 
-SHELLS = {
-    "dash": (["dash", "-eu"], "activate"),
-    "bash": (["bash", "--norc", "-eu", "-o", "pipefail"], "activate"),
-    "zsh": (["zsh", "-f", "-eu"], "activate"),
-    "fish": (["fish", "--no-config"], "activate.fish"),
-    "tcsh": (["tcsh", "-f", "-e"], "activate.csh"),
-}
-AWKWARD = 'it\'s a "$HOME" `id` $(id) \\n é!x *[a] {b,c} & #'
 STARTS = {
     "unset": {},
     "empty": {"LD_LIBRARY_PATH": "", "XLA_FLAGS": "", "CUDA_HOME": "", "CUDA_PATH": ""},
@@ -45,36 +38,17 @@ def prefixes(tmp_path_factory, world, standin_driver):
 @pytest.fixture(params=SHELLS)
 def shell(request, prefixes, tmp_path):
     """Runs lines in one shell, and returns the environment before them and after each."""
-    command, file = SHELLS[request.param]
-    (tmp_path / "show").write_text("import json, os; print(json.dumps(dict(os.environ)))")
     for name, prefix in prefixes.items():
         (tmp_path / name).symlink_to(prefix)
 
     def run(*steps, start=None):
-        lines = {
-            name: f"{'.' if file == 'activate' else 'source'} ./{name}/{file}" for name in prefixes
-        }
+        lines = {name: source(request.param, name) for name in prefixes}
         lines["off"] = "gpuenv_deactivate"
         setter = {"fish": "set -gx PATH /mine $PATH", "tcsh": 'setenv PATH "/mine:$PATH"'}
         lines["edit"] = setter.get(request.param, 'PATH="/mine:$PATH"')
-        show = f"{sys.executable} -IS show\n"
-        (tmp_path / "script").write_text(show + "".join(f"{lines[step]}\n{show}" for step in steps))
-        env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "LANG": "C.UTF-8"} | (start or {})
-        result = subprocess.run(
-            [*command, "script"], env=env, cwd=tmp_path, capture_output=True, text=True
-        )
-        assert (result.returncode, result.stderr) == (0, "")
-        states = [json.loads(line) for line in result.stdout.splitlines()]
-        assert len(states) == len(steps) + 1
-        return [{name: value for name, value in state.items() if name != "_"} for state in states]
+        return states(SHELLS[request.param][0], tmp_path, [lines[step] for step in steps], start)
 
     return run
-
-
-def through_run(prefix, env):
-    show = "import json, os; print(json.dumps(dict(os.environ)))"
-    command = [BINARY, "run", "--prefix", prefix, "--", sys.executable, "-ISc", show]
-    return json.loads(subprocess.check_output(command, env=env))
 
 
 def test_the_edits(shell, prefixes):

@@ -1,14 +1,16 @@
 """The real tier's downloads are kept between runs, in GPUENV_TEST_CACHE."""
 
 import json
+import platform
 import shutil
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import mirror
 import pytest
-from support.user import CACHE, User
+from support.user import CACHE, REPOSITORY, User
 
 
 class RealUser(User):
@@ -41,30 +43,68 @@ def real(standin_driver):
         yield user
 
 
+def made_once(folder, *commands):
+    if not (folder / "complete").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        for command in commands:
+            subprocess.run(command, check=True)
+        (folder / "complete").touch()
+    return folder
+
+
+def create(env, *packages):
+    options = ["-qy", "-r", CACHE / "mamba", "-c", "conda-forge"]
+    return ["micromamba", "create", *options, "-p", env, *packages]
+
+
+@pytest.fixture(scope="session")
+def conda_tool():
+    """Returns an environment with a package of conda-forge's."""
+
+    def make(package):
+        env = CACHE / "tools" / package.replace("=", "-")
+        return made_once(env, create(env, package))
+
+    return make
+
+
 @pytest.fixture(scope="session")
 def python_with():
     """Makes a conda environment with conda-forge's Python and the given wheels."""
 
     def make(version, *wheels):
         env = CACHE / "pythons" / "-".join([version, "".join(c for c in wheels[0] if c.isalnum())])
-        if not (env / "complete").exists():
-            shutil.rmtree(env, ignore_errors=True)
-            create = ["micromamba", "create", "-qy", "-r", CACHE / "mamba", "-c", "conda-forge"]
-            subprocess.run([*create, "-p", env, f"python={version}", "pip"], check=True)
-            install = [
-                "-m",
-                "pip",
-                "install",
-                "-q",
-                "--no-cache-dir",
-                "--no-compile",
-                "--prefer-binary",
-            ]
-            subprocess.run([env / "bin/python", *install, *wheels], check=True)
-            (env / "complete").touch()
-        return env / "bin/python"
+        options = ["-q", "--no-cache-dir", "--no-compile", "--prefer-binary"]
+        install = [env / "bin/python", "-m", "pip", "install", *options, *wheels]
+        return made_once(env, create(env, f"python={version}", "pip"), install) / "bin/python"
 
     return make
+
+
+@pytest.fixture(scope="session")
+def portable():
+    subprocess.run([REPOSITORY / "packaging/build", "portable"], check=True)
+    return REPOSITORY / "build/packages"
+
+
+@pytest.fixture(scope="session")
+def deb(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("deb")
+    subprocess.run([REPOSITORY / "packaging/build", "deb", folder], check=True)
+    return next(folder.glob("*.deb"))
+
+
+@pytest.fixture(scope="session")
+def debian(deb):
+    """A minimal root of this machine's release, with what the .deb depends on."""
+    depends = subprocess.check_output(["dpkg-deb", "-f", deb, "Depends"], text=True)
+    packages = ",".join(item.split()[0] for item in depends.split(","))
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    root = CACHE / f"{release}-{zlib.crc32(packages.encode()):x}"
+    return made_once(
+        root, ["mmdebstrap", "--quiet", "--variant=apt", f"--include={packages}", release, root]
+    )
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@
 //   STANDIN_DRIVER   "450.51.06"
 //   STANDIN_CUDA     "11000"
 //   STANDIN_GPUS     "Tesla V100:70,Tesla T4:75"
+//   STANDIN_USE      one letter for each GPU: "p" if it runs a process, "m" if its memory is full,
+//                    "b" if it is busy, and any other if it is idle
 //   STANDIN_NVML, STANDIN_INIT   how nvmlInit and cuInit end: "hang", "crash" or an error number
 
 #include "faults.hpp"
@@ -31,6 +33,11 @@ const char* gpu_entry(int index) {
 }
 
 int capability(int index) { return number(std::strchr(gpu_entry(index), ':') + 1); }
+
+bool used(int index, char how) {
+  const char* letters = setting("STANDIN_USE");
+  return static_cast<size_t>(index) < std::strlen(letters) && letters[index] == how;
+}
 
 int copy_name(int index, char* name, size_t size) {
   const char* entry = gpu_entry(index);
@@ -83,6 +90,20 @@ int nvmlDeviceGetName(int device, char* name, unsigned size) {
 int nvmlDeviceGetCudaComputeCapability(int device, int* major, int* minor) {
   return cuDeviceGetAttribute(major, 75, device) + cuDeviceGetAttribute(minor, 76, device);
 }
-int nvmlDeviceGetMemoryInfo(int /*device*/, size_t* memory) { return give(memory, memory_bytes); }
+int nvmlDeviceGetMemoryInfo(int device, size_t* memory) {
+  memory[2] = used(device, 'm') ? memory_bytes / 2 : memory_bytes / 40;
+  return give(memory, memory_bytes);
+}
+int nvmlDeviceGetUtilizationRates(int device, unsigned* rates) {
+  return give(rates, used(device, 'b') ? 97U : 0U);
+}
+int nvmlDeviceGetComputeRunningProcesses_v2(int device, unsigned* count, void* /*list*/) {
+  *count = used(device, 'p') ? 1 : 0;
+  return *count == 0 ? 0 : 7;
+}
+int nvmlDeviceGetUUID(int device, char* text, unsigned size) {
+  (void)std::snprintf(text, size, "GPU-%d-standin-%d", device, ::getsid(0));
+  return 0;
+}
 
 }  // extern "C"

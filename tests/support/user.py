@@ -5,12 +5,23 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("GPUENV_BINARY", str(REPOSITORY / "build/release/gpuenv"))
 CACHE = Path(os.environ.get("GPUENV_TEST_CACHE", Path.home() / ".cache/gpuenv-tests"))
 
 # Root keeps its files but loses its power to ignore permissions.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it makes namespaces, which needs root")
+slow = pytest.mark.slow
+
+
+def client_settings():
+    """What pip and micromamba need of this machine's environment to reach their registries."""
+    marks = ("PIP_", "CONDA_", "MAMBA_", "SSL_", "_CA_BUNDLE", "_PROXY")
+    return {k: v for k, v in os.environ.items() if any(mark in k.upper() for mark in marks)}
 
 
 class User:

@@ -1,0 +1,69 @@
+#include "cli/chosen_plan.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/inputs.hpp"
+#include "cli/request.hpp"
+#include "sys/cores.hpp"
+
+namespace gpuenv {
+namespace {
+
+Lock stored_lock(const Invocation& invocation, const std::optional<Prefix>& prefix) {
+  const Arguments& arguments = invocation.arguments;
+  if (!arguments.driver.empty() || !arguments.gpus.empty() || !arguments.hosts.empty() ||
+      !arguments.skipped_hosts.empty() || arguments.reuse_system || !arguments.with.empty() ||
+      !arguments.source.empty()) {
+    throw bad_input("usage",
+                    "--with, --source, --reuse-system, --driver, --gpu and --host shape a plan, "
+                    "and a lock is already planned",
+                    {"give them to gpuenv plan, or add a requirement to this command"});
+  }
+  std::string path = arguments.lock;
+  if (path.empty() && is_file("gpuenv.lock")) path = "./gpuenv.lock";
+  if (path.empty() && prefix && prefix->current()) path = prefix->folder() / "gpu/gpuenv.lock";
+  if (path.empty()) {
+    throw bad_input("no_lock",
+                    "there is nothing to work from: no requirement, and no gpuenv.lock here or in "
+                    "the prefix",
+                    {"name a requirement, such as tensorflow==2.4, or a lock with --lock"});
+  }
+  Lock lock = read_lock(read_input(path, "the lock"), path);
+  Output(invocation).progress("using " + path);
+  return lock;
+}
+
+unsigned job_count(const std::string& text) {
+  if (text.empty()) return usable_cores();
+  const std::uint64_t jobs = parse_unsigned(text).value_or(0);
+  if (jobs == 0 || jobs > 1024)
+    throw bad_input("usage", fmt::format("--jobs is '{}'", text), {"give a number from 1 to 1024"});
+  return static_cast<unsigned>(jobs);
+}
+
+}  // namespace
+
+Options lock_options() {
+  return {
+      {"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
+       &Arguments::lock},
+      {"--mirror", "URL", "Take all archives from this URL or folder; several are tried in turn",
+       &Arguments::mirrors}};
+}
+
+FetchSettings fetch_settings(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  return {invocation.environment, arguments.mirrors, arguments.offline, job_count(arguments.jobs)};
+}
+
+Plan chosen_plan(const Invocation& invocation, const Catalog& catalog,
+                 const std::optional<Prefix>& prefix) {
+  const Arguments& arguments = invocation.arguments;
+  if (!names_requirements(arguments)) return {stored_lock(invocation, prefix)};
+  Plan plan = make_plan(invocation, catalog, load_site(invocation, catalog));
+  if (!arguments.lock.empty())
+    plan.warnings.push_back({"lock_ignored", "--lock is ignored, since a requirement was given"});
+  return plan;
+}
+
+}  // namespace gpuenv

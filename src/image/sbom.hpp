@@ -1,0 +1,11 @@
+#pragma once
+
+#include "prefix/generation.hpp"
+
+namespace gpuenv {
+
+// A CycloneDX 1.5 bill of materials: each archive with its hash, the licence texts that it came
+// with, and the components taken from it. The same lock gives the same bytes.
+JsonOut sbom_of(const Generation& generation);
+
+}  // namespace gpuenv

@@ -1,0 +1,125 @@
+#include "python/packages.hpp"
+
+#include <fmt/core.h>
+
+#include "probe/python.hpp"
+
+namespace gpuenv {
+namespace {
+
+// "pip install 'a[b]==1' && pip install c" as {{"a[b]==1"}, {"c"}}.
+std::vector<Strings> read_calls(const std::string& command) {
+  std::vector<Strings> calls(1);
+  for (std::string word : words(command)) {
+    if (word.size() > 2 && has(std::string_view("'\""), word[0]) && word[0] == word.back())
+      word = word.substr(1, word.size() - 2);
+    word == "&&" ? (void)calls.emplace_back() : calls.back().push_back(word);
+  }
+  for (Strings& call : calls) {
+    if (call.size() < 3 || call[0] != "pip" || call[1] != "install") {
+      throw bad_input("bad_lock", fmt::format("'{}' is not a pip install command", command),
+                      {"drop --install-framework, and install the framework yourself"});
+    }
+    call.erase(call.begin(), call.begin() + 2);
+  }
+  return calls;
+}
+
+bool has_options(const Strings& call) {
+  return std::ranges::any_of(call, [](const std::string& word) { return word.starts_with('-'); });
+}
+
+// The package that the command pins to a version: the framework's own.
+std::string own_package(const std::string& command) {
+  for (const std::string& word : words(command)) {
+    if (!contains(word, "==")) continue;
+    const size_t start = word.find_first_not_of("'\"");
+    return package_name(word.substr(start, word.find_first_of("[=") - start));
+  }
+  return "";
+}
+
+bool is_rival(const Distribution& installed, const LockedFramework& planned,
+              const Catalog& catalog) {
+  if (installed.name == own_package(planned.install)) {
+    // To pip, 2.1.2+cu118 is as good as 2.1.2.
+    const std::string same_release = planned.version.text() + "+";
+    return installed.version.starts_with(same_release) && !contains(planned.install, "+") &&
+           installed.version != same_release + planned.variant;
+  }
+  const Framework* framework = catalog.framework(planned.name);
+  return framework != nullptr && std::ranges::any_of(framework->builds, [&](const Build& build) {
+           return own_package(build.install) == installed.name;
+         });
+}
+
+}  // namespace
+
+std::vector<Strings> pip_calls(const Lock& lock, const Catalog& catalog, const Strings& more) {
+  std::vector<Strings> calls(1);
+  for (const LockedFramework& framework : lock.frameworks) {
+    for (Strings call : read_calls(framework.install)) {
+      for (const std::string& pin : catalog.pins_for(framework.name, framework.version))
+        call.push_back(pin);
+      Strings& target = has_options(call) ? calls.emplace_back() : calls.front();
+      target.insert(target.end(), call.begin(), call.end());
+    }
+  }
+  calls.front().insert(calls.front().end(), more.begin(), more.end());
+  if (calls.front().empty()) calls.erase(calls.begin());
+  return calls;
+}
+
+void check_no_rival(const fs::path& python, const Lock& lock, const Catalog& catalog,
+                    const Environment& environment) {
+  for (const Distribution& installed : read_python(python, environment).distributions) {
+    if (!lies_within(installed.metadata, python.parent_path().parent_path())) continue;
+    for (const LockedFramework& planned : lock.frameworks) {
+      if (!is_rival(installed, planned, catalog)) continue;
+      throw failure(
+          "other_build_installed",
+          fmt::format("the prefix has {} {}, and pip would not replace it with the "
+                      "planned build",
+                      installed.name, installed.version),
+          {"first run: " + shell_line({python, "-m", "pip", "uninstall", installed.name})});
+    }
+  }
+}
+
+void install_packages(const fs::path& python, const std::vector<Strings>& calls,
+                      const Strings& folders, const Clients& clients) {
+  for (const Strings& call : calls) {
+    // -I: or pip would count what is on PYTHONPATH as installed. An old release's dependencies
+    // may have newer sources than wheels, and building those takes long or fails.
+    Strings command{python, "-I", "-m", "pip", "install", "--prefer-binary"};
+    if (clients.offline) command.emplace_back("--no-index");
+    for (const std::string& folder : clients.offline ? folders : Strings())
+      command.push_back("--find-links=" + folder);
+    for (size_t i = 0; i < call.size(); ++i) {
+      // --no-index does not keep pip from a page of links.
+      if (clients.offline && (call[i] == "-f" || call[i] == "--find-links")) {
+        ++i;
+      } else {
+        command.push_back(call[i]);
+      }
+    }
+    clients.tell("pip install " + shell_line(call));
+    clients.require("pip", command);
+  }
+}
+
+bool try_import(const fs::path& python, const std::string& framework,
+                const Environment& environment) {
+  const std::string module = replace_all(replace_all(framework, "-gpu", ""), "-", "_");
+  const ChildResult result =
+      run_program({python, "-I", "-c", "import sys; __import__(sys.argv[1])", module}, environment,
+                  time_setting(environment, "GPUENV_SELFTEST_TIMEOUT", 300));
+  if (result.ok()) return true;
+  if (contains(result.err, "ImportError: libcuda.so.1")) return false;
+  throw failure(
+      "import_failed",
+      fmt::format("{} is installed, but 'import {}' {}", framework, module, last_words(result)),
+      {"to look for the cause: " + shell_line({"gpuenv", "doctor", "--python", python})});
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,29 @@
+#pragma once
+
+// Installs a lock's frameworks with pip.
+
+#include "model/catalog.hpp"
+#include "model/lock.hpp"
+#include "python/clients.hpp"
+
+namespace gpuenv {
+
+// The arguments of each `pip install` that the lock calls for, with the pins and with `more`
+// packages. Those that name no index are one call, so that pip resolves them together. No shell is
+// involved: throws if the lock's command is anything but such calls.
+std::vector<Strings> pip_calls(const Lock& lock, const Catalog& catalog, const Strings& more);
+
+// Throws if the environment has another build of a framework, which pip would leave in place.
+void check_no_rival(const fs::path& python, const Lock& lock, const Catalog& catalog,
+                    const Environment& environment);
+
+// Offline, pip looks in the `folders` alone.
+void install_packages(const fs::path& python, const std::vector<Strings>& calls,
+                      const Strings& folders, const Clients& clients);
+
+// Imports a framework. Returns false if that needs a driver and there is none; throws if it fails
+// for any other reason.
+bool try_import(const fs::path& python, const std::string& framework,
+                const Environment& environment);
+
+}  // namespace gpuenv

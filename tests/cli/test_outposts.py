@@ -1,0 +1,58 @@
+"""Modulefiles and kernels as files; tests/real has the programs that read them."""
+
+import sys
+
+import pytest
+
+TF = "tensorflow==2.4"
+
+
+def test_a_modulefile_follows_the_prefix_and_goes_with_it(site):
+    module = site.home / "modules/tf/current"
+    site.apply("tensorflow==2.3", "--modulefile", module)
+    assert module.read_text().startswith("#%Module") and "generations/1" in module.read_text()
+    assert site.apply(TF)["written"] == [str(module)] and "generations/2" in module.read_text()
+    assert site.apply()["written"] == []
+    site.json("rollback", "--prefix", site.prefix)
+    assert "generations/1" in module.read_text()
+    assert site.json("status", "--prefix", site.prefix)["used_by"] == [str(module)]
+    site.json("remove", "--prefix", site.prefix)
+    assert not module.exists() and list(site.prefix.iterdir()) == []
+
+
+def test_a_file_that_another_took_over_is_left_alone(site):
+    site.apply(TF, "--modulefile", "a.lua", "--modulefile", "b.lua")
+    site.run("apply", TF, "--modulefile", "a.lua", "--prefix", "other")
+    (site.home / "b.lua").write_text("-- mine")
+    site.apply("tensorflow==2.3")
+    site.json("remove", "--prefix", site.prefix)
+    assert "/other/" in (site.home / "a.lua").read_text()
+    assert (site.home / "b.lua").read_text() == "-- mine"
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "exit"),
+    [
+        (["--modulefile", "mine.lua"], "name_taken", 1),
+        (["--modulefile", "."], "usage", 2),
+        (["--modulefile", "mine.lua/x"], "usage", 2),
+        (["--jupyter-kernel", "../x"], "usage", 2),
+        (["--jupyter-kernel", "tf"], "not_an_environment", 2),
+        (["--jupyter-kernel", "Python3"], "name_taken", 1),
+    ],
+)
+def test_refusals_come_before_the_install(site, words, code, exit):
+    (site.home / "mine.lua").write_text("-- mine")
+    site.env["JUPYTER_DATA_DIR"] = str(site.home / "jupyter")
+    (site.home / "jupyter/kernels/python3").mkdir(parents=True)
+    (site.home / "jupyter/kernels/python3/kernel.json").write_text("{}")
+    assert site.error("apply", TF, *words, "--prefix", site.prefix, exit=exit)[0] == code
+    assert not site.prefix.exists()
+
+
+def test_a_kernel_without_ipykernel_is_warned_of(site):
+    venv = [sys.executable, "-m", "venv", "--without-pip", site.prefix]
+    site.apply(TF)
+    site.run("run", "--prefix", site.prefix, "--", *venv)
+    result = site.run("apply", "--jupyter-kernel", "tf", "--prefix", site.prefix)
+    assert "-m pip install ipykernel" in result.stderr
