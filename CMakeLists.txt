@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.21)
-project(gpuenv VERSION 0.1.0 LANGUAGES CXX)
+project(gpuenv VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Installs exactly the GPU libraries that a framework needs, without root")
 
 option(GPUENV_TESTS "Build the unit tests" OFF)
 option(GPUENV_WERROR "Treat compiler warnings as errors" OFF)
+
+set(GPUENV_BUNDLE "" CACHE PATH "A conda environment whose libraries are installed with the program")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,9 +17,14 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-missing-field-initializers
                     $<$<BOOL:${GPUENV_WERROR}>:-Werror>)
 
+# From fmt 12.2 on, fmt/core.h has fmt::format only with this. In older releases that header
+# is far quicker to compile than fmt/format.h.
+add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
@@ -28,6 +36,7 @@ pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 if(GPUENV_TESTS)
   enable_testing()
   add_subdirectory(tests)
