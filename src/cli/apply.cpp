@@ -29,19 +29,39 @@ void compare_with_machine(Plan& plan, const Machine& machine) {
   }
 }
 
-// The prefix keeps its settings from one lock to the next.
-Environment chosen_settings(const Arguments& arguments, const Lock& lock, const Prefix& prefix) {
-  Environment settings = lock.settings;
+// Empty if there is none, or if it is damaged: this command is to replace it.
+Lock present_lock(const Prefix& prefix) {
   try {
-    if (const auto current = prefix.current()) settings.merge(lock_of(*current).settings);
+    return lock_of(prefix.require_current());
   } catch (const Error&) {
-    // A damaged lock is what this command is to replace.
+    return {};
   }
+}
+
+// Who only asks for a setting or a hook does not expect a lock that lies about to be installed.
+void remark_on_stray_lock(Plan& plan, const Arguments& arguments, const Lock& present) {
+  const bool small_edit = !arguments.set.empty() || !arguments.unset.empty() || arguments.hook ||
+                          !arguments.jupyter_kernel.empty();
+  if (!small_edit || !arguments.lock.empty() || present.requirements.empty() ||
+      present.requirements == plan.lock.requirements)
+    return;
+  plan.warnings.push_back(
+      {"other_requirement",
+       fmt::format("./gpuenv.lock changes the prefix from {} to {}; gpuenv rollback undoes that",
+                   join(present.requirements, " "), join(plan.lock.requirements, " "))});
+}
+
+// The prefix keeps its settings from one lock to the next.
+void choose_settings(Plan& plan, const Arguments& arguments, const Lock& present) {
+  Environment& settings = plan.lock.settings;
+  settings.insert(present.settings.begin(), present.settings.end());
   for (const std::string& name : arguments.unset) {
     if (contains(name, "="))
       throw bad_input("usage", "--unset takes a name alone, not " + name,
                       {"drop '=' and the value"});
-    settings.erase(name);
+    if (settings.erase(name) == 0)
+      plan.warnings.push_back(
+          {"not_set", fmt::format("--unset {}: the prefix does not set it", name)});
   }
   for (const std::string& pair : arguments.set) {
     const size_t equals = pair.find('=');
@@ -55,7 +75,6 @@ Environment chosen_settings(const Arguments& arguments, const Lock& lock, const 
     }
     settings[name] = pair.substr(equals + 1);
   }
-  return settings;
 }
 
 void report_dry_run(const Output& output, const Lock& lock, const Strings& differences,
@@ -152,9 +171,12 @@ Exit run(const Invocation& invocation) {
   const Prefix prefix = chosen_prefix(invocation);
   const Catalog catalog = catalog_for_request(arguments);
   Plan plan = chosen_plan(invocation, catalog, prefix);
-  if (!names_requirements(arguments))
+  const Lock present = present_lock(prefix);
+  if (!names_requirements(arguments)) {
     compare_with_machine(plan, probe(invocation.environment, catalog, {}));
-  plan.lock.settings = chosen_settings(arguments, plan.lock, prefix);
+    remark_on_stray_lock(plan, arguments, present);
+  }
+  choose_settings(plan, arguments, present);
   const Lock& lock = plan.lock;
   output.progress(headline(lock, catalog));
   for (const Remark& warning : plan.warnings) output.warning(warning.message);
@@ -231,7 +253,6 @@ Command apply_command() {
        lock_options(),
        {{"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
          &Arguments::jobs},
-        {"--offline", "", "Use only the store and local folders", &Arguments::offline},
         {"--dry-run", "", "Show the actions and the sources; contact nothing", &Arguments::dry_run},
         {"--no-selftest", "", "Switch to the new generation without proving it",
          &Arguments::no_selftest},

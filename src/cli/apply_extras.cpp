@@ -49,14 +49,29 @@ Extras::Extras(const Invocation& invocation, const Prefix& prefix, const Lock& l
       python_(prefix.folder() / "bin/python") {
   const Arguments& arguments = invocation.arguments;
   if (arguments.install_framework) prepare_python();
-  if (arguments.hook && (!python_source_ || is_file(python_)))
+  if (arguments.hook && (!python_source_ || python_source_->kind == PythonSource::Kind::prefix))
     (void)rewrites_to_hook(prefix.folder());
   if (!arguments.jupyter_kernel.empty()) prepare_kernel();
   for (const std::string& path : arguments.modulefiles) {
     modulefiles_.push_back(
         fs::absolute(user_path(path, invocation.environment)).lexically_normal());
-    check_outpost(modulefiles_.back());
+    claim_outpost(modulefiles_.back());
   }
+  const bool reached =
+      is_folder(outpost_records(prefix.folder())) || !rewrites_to_unhook(prefix.folder()).empty();
+  if (reached && prefix.current() && has(prefix.drift(), "moved", &Drift::kind)) {
+    Output(invocation)
+        .warning(
+            "the prefix has moved, and its hook, modulefiles and kernels name the old place; give "
+            "their flags again");
+  }
+}
+
+void Extras::claim_outpost(const fs::path& file) const {
+  check_outpost(file);
+  if (name_taken(file) && !has(outposts_of(prefix_.folder()), file))
+    Output(invocation_)
+        .warning(file.string() + " was written for another prefix, and is taken over");
 }
 
 void Extras::prepare_python() {
@@ -78,7 +93,7 @@ void Extras::prepare_python() {
 
 void Extras::prepare_kernel() {
   kernel_ = kernel_file(invocation_.arguments.jupyter_kernel, invocation_.environment);
-  check_outpost(kernel_);
+  claim_outpost(kernel_);
   if (python_source_) return;
   if (!is_file(python_)) python_ = named_python(invocation_);
   if (python_.empty()) {
@@ -140,12 +155,14 @@ JsonOut Extras::install_frameworks(const Generation& generation, Strings& done) 
 
 Strings Extras::carry_out(const Generation& generation, JsonOut& json) const {
   Strings done;
-  Strings written = follow_with_modulefiles(prefix_, Output(invocation_));
+  Strings written;
+  const auto follow = [&] {
+    for (const std::string& file : follow_with_modulefiles(prefix_, Output(invocation_)))
+      add_once(written, file);
+  };
+  follow();
   json.set("python", install_frameworks(generation, done));
-  // The prefix may have become a venv since the first pass.
-  for (const std::string& file :
-       python_source_ ? follow_with_modulefiles(prefix_, Output(invocation_)) : Strings())
-    add_once(written, file);
+  if (python_source_) follow();  // The prefix may be a venv now.
   if (invocation_.arguments.hook) {
     gpuenv::carry_out(rewrites_to_hook(prefix_.folder()));
     done.emplace_back("The environment's own activation now activates the libraries too.");

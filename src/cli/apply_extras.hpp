@@ -29,6 +29,7 @@ class Extras {
   Strings carry_out(const Generation& generation, JsonOut& json) const;
 
  private:
+  void claim_outpost(const fs::path& file) const;
   void prepare_python();
   void prepare_kernel();
   JsonOut install_frameworks(const Generation& generation, Strings& done) const;

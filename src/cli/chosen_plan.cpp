@@ -48,7 +48,8 @@ Options lock_options() {
       {"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
        &Arguments::lock},
       {"--mirror", "URL", "Take all archives from this URL or folder; several are tried in turn",
-       &Arguments::mirrors}};
+       &Arguments::mirrors},
+      {"--offline", "", "Use only the store and local folders", &Arguments::offline}};
 }
 
 FetchSettings fetch_settings(const Invocation& invocation) {

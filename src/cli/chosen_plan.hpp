@@ -11,7 +11,7 @@
 
 namespace gpuenv {
 
-// --lock and --mirror.
+// --lock, --mirror and --offline.
 Options lock_options();
 FetchSettings fetch_settings(const Invocation& invocation);
 

@@ -19,6 +19,13 @@ void check_usage(const Arguments& arguments) {
   }
   if (arguments.oci.empty() && !(arguments.base + arguments.at + arguments.tag).empty())
     throw bad_input("usage", "--base, --at and --tag describe an image", {"add --oci DIR"});
+  if (contains(arguments.oci, ":")) {
+    throw bad_input(
+        "usage",
+        fmt::format("--oci {}: skopeo and umoci cannot read a folder with ':' in its name",
+                    arguments.oci),
+        {"name the folder alone, and the tag with --tag"});
+  }
   if (arguments.sbom == "-" && !arguments.oci.empty()) {
     throw bad_input("usage", "beside --oci, the bill of materials needs a file",
                     {"for example: --sbom sbom.cdx.json"});
@@ -26,10 +33,10 @@ void check_usage(const Arguments& arguments) {
 }
 
 void check_sbom_file(const fs::path& file) {
-  if (name_taken(file) && !is_file(file))
+  if (!file.has_filename() || (name_taken(file) && !is_file(file)))
     throw bad_input("usage", file.string() + " is not a file", {"name a file with --sbom"});
   const std::string earlier = try_read_file(file).value_or("");
-  if (!earlier.empty() && !contains(earlier, "CycloneDX")) {
+  if (!earlier.empty() && !(earlier.starts_with('{') && contains(earlier, "\"bomFormat\""))) {
     throw failure("name_taken", file.string() + " exists, and is no bill of materials",
                   {"move it away, or name another file"});
   }
@@ -106,7 +113,7 @@ Exit run(const Invocation& invocation) {
   if (!arguments.oci.empty()) export_image(invocation, generation, json);
   if (!sbom.empty()) {
     make_folders(sbom.parent_path());
-    replace_file(sbom, sbom_of(generation).pretty());
+    replace_file(name_taken(sbom) ? real_path(sbom) : sbom, sbom_of(generation).pretty());
     output.line(fmt::format("Wrote {}.", sbom.string()));
   }
   output.object(json.set("sbom", JsonOut::text_or_null(sbom)));

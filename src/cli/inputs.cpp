@@ -14,11 +14,11 @@
 namespace gpuenv {
 namespace {
 
-void collect_json_files(const fs::path& folder, int depth, std::vector<fs::path>& files) {
+void collect_data_files(const fs::path& folder, int depth, std::vector<fs::path>& files) {
   for (const std::string& name : list_folder(folder)) {
     if (name.starts_with('.')) continue;
     if (name.ends_with(".json")) files.push_back(folder / name);
-    if (depth > 0 && is_folder(folder / name)) collect_json_files(folder / name, depth - 1, files);
+    if (depth > 0 && is_folder(folder / name)) collect_data_files(folder / name, depth - 1, files);
   }
 }
 
@@ -48,8 +48,15 @@ Cluster read_host_files(const Strings& paths) {
   std::vector<fs::path> files;
   for (const std::string& path : paths) {
     const size_t before = files.size();
-    collect_json_files(path, 0, files);
-    if (files.size() == before) files.emplace_back(path);
+    for (const std::string& name : list_folder(path)) {
+      if (!name.starts_with('.')) files.push_back(fs::path(path) / name);
+    }
+    if (files.size() > before) continue;
+    if (is_folder(path)) {
+      throw bad_input("bad_host_file", fmt::format("--host {}: the folder is empty", path),
+                      {"save each machine there with: gpuenv probe --json > FILE"});
+    }
+    files.emplace_back(path);
   }
   std::vector<Cluster> parts(files.size());
   // With few files they are read in order, so the first bad one is the one reported.
@@ -126,7 +133,7 @@ Catalog load_catalog(const Arguments& arguments) {
   std::deque<std::string> texts;
   for (const std::string& folder : arguments.data) {
     std::vector<fs::path> paths;
-    collect_json_files(folder, 1, paths);
+    collect_data_files(folder, 1, paths);
     if (paths.empty()) {
       throw bad_input("bad_data",
                       fmt::format("--data {}: {}", folder,

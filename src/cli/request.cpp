@@ -59,13 +59,19 @@ Requirements from_python(const PythonEnvironment& python, const Requirements& as
   return requirements;
 }
 
+// Beside these flags, --python only names an interpreter.
+bool takes_frameworks_of_python(const Arguments& arguments) {
+  return !arguments.python.empty() && !arguments.install_framework &&
+         arguments.jupyter_kernel.empty();
+}
+
 Request read_request(const Invocation& invocation, const Catalog& catalog, const Site& site) {
   const Arguments& arguments = invocation.arguments;
   Request request{parse_requirements(arguments.words, catalog), arguments.reuse_system,
                   lower(arguments.source)};
   if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
     throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
-                    {"the sources are conda-forge, pypi and nvidia"});
+                    {"the sources are conda-forge, pypi, nvidia and amd"});
   }
   const PythonEnvironment python = arguments.python.empty()
                                        ? PythonEnvironment()
@@ -74,10 +80,12 @@ Request read_request(const Invocation& invocation, const Catalog& catalog, const
   for (const Requirement& next : from_files(arguments, {site.arch, python.version}, catalog)) {
     add_requirement(request.requirements, next);
   }
-  for (const Requirement& next : from_python(python, request.requirements, catalog))
-    request.requirements.push_back(next);
   Strings read_places = arguments.requirement_files;
-  if (!arguments.python.empty()) read_places.push_back(arguments.python);
+  if (takes_frameworks_of_python(arguments)) {
+    for (const Requirement& next : from_python(python, request.requirements, catalog))
+      request.requirements.push_back(next);
+    read_places.push_back(arguments.python);
+  }
   if (request.requirements.empty() && !read_places.empty()) {
     throw bad_input("bad_requirement",
                     fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
@@ -108,7 +116,7 @@ Options request_options() {
 
 bool names_requirements(const Arguments& arguments) {
   return !arguments.words.empty() || !arguments.requirement_files.empty() ||
-         !arguments.python.empty();
+         takes_frameworks_of_python(arguments);
 }
 
 Catalog catalog_for_request(const Arguments& arguments) {

@@ -19,6 +19,12 @@ Exit run(const Invocation& invocation) {
   }
   const Generation generation = chosen_prefix(invocation).require_current();
   const Lock lock = lock_of(generation);
+  if (invocation.environment.contains("_GPUENV_MODULE") &&
+      value_of(invocation.environment, "GPUENV_PREFIX") != generation.prefix)
+    Output(invocation)
+        .warning(
+            "another prefix's module is loaded, and its libraries stay on the path; unload it "
+            "first");
   Environment environment =
       activated(invocation.environment, lock, generation.prefix, generation.folder);
   const std::string& gpus = invocation.arguments.visible_gpus;

@@ -14,15 +14,14 @@
 namespace gpuenv {
 namespace {
 
-std::vector<NodeAnswer> ask_partition(const Invocation& invocation, Strings arguments,
-                                      unsigned seconds) {
+std::vector<NodeAnswer> ask_partition(const Invocation& invocation, SlurmJob job) {
   catch_interrupts();
-  arguments.insert(arguments.end(), {"--json", "--quiet"});
+  job.arguments.insert(job.arguments.end(), {"--json", "--quiet"});
   for (const std::string& folder : invocation.arguments.data)
-    arguments.push_back("--data=" + fs::absolute(folder).string());
+    job.arguments.push_back("--data=" + fs::absolute(folder).string());
   const Output output(invocation);
-  return ask_nodes({invocation.arguments.slurm, arguments, !invocation.arguments.no_gpu, seconds},
-                   invocation.environment, [&](const std::string& text) { output.progress(text); });
+  return ask_nodes(job, invocation.environment,
+                   [&](const std::string& text) { output.progress(text); });
 }
 
 std::string error_in(const JsonIn& report) {
@@ -57,13 +56,23 @@ JsonOut checks_of(const std::vector<NodeAnswer>& answers) {
   return checks;
 }
 
-Strings selftest_arguments(const Invocation& invocation) {
+SlurmJob probe_job(const Invocation& invocation) {
+  const auto knows_all_gpus = [](const JsonIn& report) {
+    if (report.find("error")) return true;  // A GPU would not change that.
+    const Machine machine = read_machine(report);
+    return !machine.gpus.empty() && machine.problems.empty();
+  };
+  return {invocation.arguments.slurm, {"probe"}, knows_all_gpus, 120};
+}
+
+SlurmJob selftest_job(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   Strings words{"selftest",
                 "--prefix=" + chosen_prefix(invocation).require_current().prefix.string()};
-  if (arguments.no_gpu) words.emplace_back("--no-gpu");
   if (!arguments.python.empty()) words.push_back("--python=" + arguments.python);
-  return words;
+  if (!arguments.no_gpu) return {arguments.slurm, words, nullptr, 600};
+  words.emplace_back("--no-gpu");
+  return {arguments.slurm, words, [](const JsonIn&) { return true; }, 600};
 }
 
 }  // namespace
@@ -76,7 +85,7 @@ Options slurm_options() {
 Exit probe_partition(const Invocation& invocation) {
   const Output output(invocation);
   Cluster cluster;
-  for (const NodeAnswer& answer : ask_partition(invocation, {"probe"}, 120)) {
+  for (const NodeAnswer& answer : ask_partition(invocation, probe_job(invocation))) {
     if (!answer.report) {
       cluster.unreached.push_back({answer.node, answer.silence});
     } else if (const std::string error = error_in(*answer.report); !error.empty()) {
@@ -109,8 +118,7 @@ Exit probe_partition(const Invocation& invocation) {
 
 Exit selftest_partition(const Invocation& invocation) {
   const Output output(invocation);
-  const std::vector<NodeAnswer> answers =
-      ask_partition(invocation, selftest_arguments(invocation), 600);
+  const std::vector<NodeAnswer> answers = ask_partition(invocation, selftest_job(invocation));
   std::map<Strings, Strings> names_by_verdict;
   Strings failed;
   Strings unproved;

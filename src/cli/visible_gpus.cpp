@@ -30,15 +30,15 @@ Selection select_named(const std::string& choice, const std::vector<GpuUsage>& g
       throw bad_choice(fmt::format("'{}' names no GPU", name));
     // The runtimes take either mistake in silence, and show fewer GPUs or none.
     if (has(selection.names, name)) throw bad_choice(fmt::format("GPU {} is named twice", name));
-    if (number && !gpus.empty() && *number >= gpus.size()) {
+    const auto gpu =
+        std::ranges::find_if(gpus, [&](const GpuUsage& g) { return is_called(g, name); });
+    if (gpu == gpus.end() && !gpus.empty() && !name.starts_with("MIG-")) {
       throw bad_input("unknown_gpu", fmt::format("there is no GPU {}", name),
                       {fmt::format("this machine has {}, counted from 0", gpus.size())});
     }
     selection.names.push_back(name);
-    for (const GpuUsage& gpu : gpus) {
-      if (!is_called(gpu, name)) continue;
-      if (auto claim = claim_gpu(gpu)) selection.claims.push_back(std::move(*claim));
-    }
+    if (auto claim = gpu == gpus.end() ? std::nullopt : claim_gpu(*gpu))
+      selection.claims.push_back(std::move(*claim));
   }
   return selection;
 }
@@ -52,7 +52,9 @@ Selection select_idle(size_t wanted, const std::vector<GpuUsage>& gpus, const st
   for (const GpuUsage& gpu : gpus) {
     if (wanted > 0 && selection.names.size() == wanted) break;
     std::string objection = why_busy(gpu);
-    const auto names_it = [&](const std::string& name) { return is_called(gpu, name); };
+    const auto names_it = [&](const std::string& name) {
+      return is_called(gpu, std::string(trim(name)));
+    };
     if (environment.contains(variable) && std::ranges::none_of(granted, names_it))
       objection = "is not in " + variable;
     if (auto claim = objection.empty() ? claim_gpu(gpu) : std::nullopt) {
@@ -68,9 +70,11 @@ Selection select_idle(size_t wanted, const std::vector<GpuUsage>& gpus, const st
   if (gpus.empty()) {
     throw Error(Exit::no_gpu, "no_gpu", "--gpus idle finds no GPU", {"gpuenv doctor tells why"});
   }
-  objections.emplace_back("try later, or name GPUs by number to share them");
+  objections.emplace_back(wanted > gpus.size() ? "ask for fewer"
+                                               : "try later, or name GPUs by number to share them");
   throw Error(Exit::no_gpu, "no_idle_gpu",
-              fmt::format("too few GPUs are idle: {} of {}", selection.names.size(), gpus.size()),
+              fmt::format("too few GPUs are idle: {} of this machine's {}", selection.names.size(),
+                          gpus.size()),
               objections);
 }
 

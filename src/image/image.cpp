@@ -23,6 +23,12 @@ fs::path checked_place(const fs::path& at) {
     throw bad_input("usage", fmt::format("--at {} is not an absolute path below /", at.string()),
                     {"it is the prefix's path inside the image, such as /opt/gpuenv"});
   }
+  // A layer's folder would replace the base's link.
+  for (const char* link : {"/bin", "/lib", "/lib32", "/lib64", "/sbin", "/var/run"}) {
+    if (!lies_within(place, link)) continue;
+    throw bad_input("usage", fmt::format("--at {}: in most images {} is a link", at.string(), link),
+                    {"choose a folder of its own, such as /opt/gpuenv"});
+  }
   check_activatable(place);
   return place;
 }

@@ -12,6 +12,8 @@ namespace gpuenv {
 // The files by which a venv and a conda environment are known.
 constexpr std::string_view venv_marker = "pyvenv.cfg";
 constexpr std::string_view conda_marker = "conda-meta/history";
+// This one is there while gpuenv makes a venv, so that a stopped run is not taken for a whole one.
+constexpr std::string_view unfinished_venv = ".gpuenv/unfinished-venv";
 bool is_python_environment(const fs::path& folder);
 
 // Throws if the loader or a shell could not take this folder's path.

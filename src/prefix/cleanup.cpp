@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "prefix/activation.hpp"
 #include "prefix/outposts.hpp"
 #include "sys/staging.hpp"
 
@@ -115,6 +116,7 @@ void remove_prefix(const Prefix& prefix, Sweeper& sweeper) {
     if (file.filename() == kernel_file_name) sweeper.remove_if_empty(file.parent_path());
   }
   sweeper.remove_whole(outpost_records(prefix.folder()));
+  sweeper.remove_whole(prefix.folder() / unfinished_venv);
   for (const Generation& generation : prefix.generations())
     sweeper.remove_recorded(generation.folder);
   sweep_staging(own, sweeper);

@@ -87,11 +87,14 @@ Strings gpus_to_request(const SlurmNode& node) {
   return wanted;
 }
 
+bool was_busy(const ChildResult& result) {
+  return contains(result.err, "Unable to allocate resources: Requested nodes are busy");
+}
+
 std::string explain_silence(const ChildResult& result, std::chrono::seconds limit) {
   if (result.end == ChildResult::End::timed_out)
     return fmt::format("it gave no answer in {} s", limit.count());
-  if (contains(result.err, "Unable to allocate resources: Requested nodes are busy"))
-    return "it is busy; a longer GPUENV_SLURM_TIMEOUT waits for it";
+  if (was_busy(result)) return "it is busy; a longer GPUENV_SLURM_TIMEOUT waits for it";
   if (contains(result.err, "execve()"))
     return "it cannot run this gpuenv; install gpuenv on a file system that the nodes share";
   // The first line is the cause; srun's own summary follows it.
@@ -101,9 +104,8 @@ std::string explain_silence(const ChildResult& result, std::chrono::seconds limi
   return "srun " + describe_end(result);
 }
 
-NodeAnswer ask_node(const SlurmNode& node, const SlurmJob& job, const Environment& environment,
-                    std::chrono::seconds limit) {
-  if (std::string reason = why_unusable(node); !reason.empty()) return {node.name, {}, reason};
+ChildResult run_on(const SlurmNode& node, const SlurmJob& job, const Strings& gpus,
+                   const Environment& environment, std::chrono::seconds limit) {
   Strings command{"srun",
                   "--partition=" + job.partition,
                   "--nodelist=" + node.name,
@@ -114,12 +116,14 @@ NodeAnswer ask_node(const SlurmNode& node, const SlurmJob& job, const Environmen
                   "--export=ALL",
                   fmt::format("--immediate={}", std::max<long>(limit.count() / 2, 2)),
                   fmt::format("--time={}", std::min<long>(limit.count(), job.seconds) / 60 + 1)};
-  if (const Strings gpus = gpus_to_request(node); job.needs_gpu && !gpus.empty())
-    command.push_back("--gres=" + join(gpus, ","));
+  if (!gpus.empty()) command.push_back("--gres=" + join(gpus, ","));
   command.push_back(real_path("/proc/self/exe"));
   command.insert(command.end(), job.arguments.begin(), job.arguments.end());
   // srun gives its allocation back on SIGTERM, and could not on SIGKILL.
-  const ChildResult result = run_program(command, environment, limit, {.grace = 5s});
+  return run_program(command, environment, limit, {.grace = 5s});
+}
+
+NodeAnswer answer_in(const ChildResult& result, const SlurmNode& node, std::chrono::seconds limit) {
   // A site's prolog and epilog may print around the report.
   const std::string out = "\n" + result.out;
   const size_t start = out.find("\n{\n");
@@ -132,6 +136,19 @@ NodeAnswer ask_node(const SlurmNode& node, const SlurmJob& job, const Environmen
   } catch (const Error& error) {
     return {node.name, {}, error.what()};
   }
+}
+
+NodeAnswer ask_node(const SlurmNode& node, const SlurmJob& job, const Environment& environment,
+                    std::chrono::seconds limit) {
+  if (std::string reason = why_unusable(node); !reason.empty()) return {node.name, {}, reason};
+  const Strings gpus = gpus_to_request(node);
+  if (job.enough_without_gpu && !gpus.empty()) {
+    const ChildResult result = run_on(node, job, {}, environment, limit);
+    NodeAnswer answer = answer_in(result, node, limit);
+    const bool waited = result.end == ChildResult::End::timed_out || was_busy(result);
+    if (answer.report ? job.enough_without_gpu(*answer.report) : waited) return answer;
+  }
+  return answer_in(run_on(node, job, gpus, environment, limit), node, limit);
 }
 
 }  // namespace

@@ -19,7 +19,9 @@ struct NodeAnswer {
 struct SlurmJob {
   std::string partition;
   Strings arguments;  // Of gpuenv. They must make it print JSON.
-  bool needs_gpu = true;
+  // If set, a job with no GPU goes first, since it waits for none and takes none from users. Its
+  // report is kept if this accepts it.
+  std::function<bool(const JsonIn&)> enough_without_gpu;
   unsigned seconds = 0;  // For each node, unless GPUENV_SLURM_TIMEOUT is set.
 };
 

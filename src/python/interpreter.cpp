@@ -140,7 +140,8 @@ PythonSource choose_python(const fs::path& prefix, const Lock& lock, const fs::p
                 {"choose releases of about the same age, or give each a prefix of its own"});
   }
   const fs::path own = prefix / "bin/python";
-  if (name_taken(own) || (name_taken(prefix / "bin/activate") && !is_file(prefix / venv_marker))) {
+  if (!is_file(prefix / unfinished_venv) &&
+      (name_taken(own) || name_taken(prefix / "bin/activate"))) {
     if (!is_python_environment(prefix)) {
       throw failure("name_taken",
                     fmt::format("{} is no venv, and making it one would replace files in its bin",
@@ -177,10 +178,12 @@ void provide_python(const fs::path& prefix, const PythonSource& source, const Cl
                               ? download(prefix / ".python", source.versions, clients)
                               : source.interpreter;
     clients.tell("making a venv from " + base.string());
+    replace_file(prefix / unfinished_venv, "");
     clients.require("venv", {base, "-I", "-m", "venv", prefix});
     // An old Python comes with a pip that does not know today's wheels.
     if (!clients.offline)
       (void)clients.run({own, "-I", "-m", "pip", "install", "--quiet", "--upgrade", "pip"});
+    fs::remove(prefix / unfinished_venv);
   }
   if (!version_of(own, "sys, pip", clients.environment).known())
     clients.require("ensurepip", {own, "-I", "-m", "ensurepip", "--default-pip"});

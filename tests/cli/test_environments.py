@@ -96,6 +96,13 @@ def test_settings_last_until_they_are_unset_and_need_no_store(site):
     assert through_run(site.prefix, site.env)["B"] == "x"
 
 
+def test_a_small_edit_warns_of_a_stray_lock_and_of_an_unknown_name(site):
+    site.apply(TF)
+    site.run("plan", "tensorflow==2.3")
+    warnings = site.apply("--unset", "NOPE")["warnings"]
+    assert [warning["code"] for warning in warnings] == ["other_requirement", "not_set"]
+
+
 @pytest.mark.parametrize(
     "setting",
     ["NOVALUE", "=1", "1A=1", "A B=1", "A;id=1", "PATH=/x", "_GPUENV_EDITS=x", "status=1", "A=\n"],

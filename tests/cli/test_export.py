@@ -115,12 +115,17 @@ def test_a_bad_base_leaves_nothing(builder):
         (["--oci", "i", "--at", "opt"], 2),
         (["--oci", "i", "--at", "/x/.."], 2),
         (["--oci", "i", "--at", "/a:b"], 2),
+        (["--oci", "i", "--at", "/lib/gpu"], 2),
+        (["--oci", "i:v1"], 2),
+        (["--sbom", "new/"], 2),
+        (["--sbom", "notes"], 1),
         (["--oci", "i", "--sbom"], 2),
         (["--oci", "envs"], 1),
         (["--oci", "i", "--sbom", "envs/tf/gpuenv.lock"], 1),
     ],
 )
 def test_refusals_change_nothing(builder, words, exit):
+    (builder.home / "notes").write_text('On CycloneDX and its "bomFormat".')
     before = snapshot(builder.home)
     builder.run("export", *words, exit=exit)
     assert snapshot(builder.home) == before

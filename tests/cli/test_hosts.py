@@ -37,7 +37,7 @@ def test_every_blocking_host_is_named_and_can_be_skipped(admin):
 def test_hosts_that_fit_only_one_by_one(user):
     (user.home / "hosts").mkdir()
     for name, capability in (("old", "5.0"), ("new", "12.0")):
-        (user.home / f"hosts/{name}.json").write_text(json.dumps(host("580.65.06", capability)))
+        (user.home / f"hosts/{name}").write_text(json.dumps(host("580.65.06", capability)))
     _, text = user.error("plan", "torch==2.8", "--host", "hosts", exit=3)
     assert "each host can run it" in text
 

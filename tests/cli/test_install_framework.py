@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from support.packages import write_archive
@@ -73,6 +75,19 @@ def test_the_whole_way_after_a_failure(researcher):
     assert (kernel / "kernel.json").exists()
     researcher.json("remove", "--prefix", researcher.prefix)
     assert not kernel.exists() and (researcher.prefix / "bin/python").exists()
+
+
+def test_a_venv_that_was_stopped_is_finished_with_the_named_python(researcher):
+    words = ["apply", "--install-framework", "--hook", "--python", sys.executable]
+    process = researcher.start(*words, "--prefix", researcher.prefix)
+    while not (researcher.prefix / "bin/python").exists():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    researcher.run(*words, "--prefix", researcher.prefix)
+    assert (researcher.prefix / "bin/pip").exists()
+    assert "gpuenv" in (researcher.prefix / "bin/activate").read_text()
 
 
 def test_offline_pip_reads_the_mirror_alone_and_a_failed_import_is_an_error(researcher, world):

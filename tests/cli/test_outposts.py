@@ -22,12 +22,18 @@ def test_a_modulefile_follows_the_prefix_and_goes_with_it(site):
 
 def test_a_file_that_another_took_over_is_left_alone(site):
     site.apply(TF, "--modulefile", "a.lua", "--modulefile", "b.lua")
-    site.run("apply", TF, "--modulefile", "a.lua", "--prefix", "other")
+    assert "taken over" in site.run("apply", TF, "--modulefile", "a.lua", "-p", "other").stderr
     (site.home / "b.lua").write_text("-- mine")
     site.apply("tensorflow==2.3")
     site.json("remove", "--prefix", site.prefix)
     assert "/other/" in (site.home / "a.lua").read_text()
     assert (site.home / "b.lua").read_text() == "-- mine"
+
+
+def test_a_move_is_warned_of(site):
+    site.apply(TF, "--modulefile", "a.lua")
+    site.prefix.rename(site.home / "moved")
+    assert "give their flags again" in site.run("apply", "-p", "moved").stderr
 
 
 @pytest.mark.parametrize(

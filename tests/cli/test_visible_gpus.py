@@ -32,13 +32,13 @@ def test_the_choice(server, choice, wanted):
     assert visible(server, choice, "CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
 
 
-@pytest.mark.parametrize("choice", ["6", "1,1", "1,", "-1", "first", "idle:0", "idle:x", "1-3"])
+@pytest.mark.parametrize("choice", ["6", "GPU-nope", "1,1", "1,", "-1", "first", "idle:0", "idle:x", "1-3"])
 def test_a_choice_that_would_hide_gpus_in_silence_is_refused(server, choice):
     assert "hint" in refusal(server, choice, 2)
 
 
 def test_idle_stays_within_what_a_scheduler_granted(server):
-    server.env["CUDA_VISIBLE_DEVICES"] = "0,GPU-5"
+    server.env["CUDA_VISIBLE_DEVICES"] = "0, GPU-5"
     assert visible(server, "idle") == "5"
     text = refusal(server, "idle:2", 4)
     assert "GPU 0 runs a process" in text and "GPU 1 is not in CUDA_VISIBLE_DEVICES" in text

@@ -18,7 +18,7 @@ V100 = driver("535.54.03", 12020, "Tesla V100:70")
 NODES = {
     "gpu01": V100,
     "gpu02": V100,
-    "gpu03": driver("450.51.06", 11000, "Tesla T4:75"),
+    "gpu03": driver("450.51.06", 11000, "Tesla T4:75") | {"CONFINED": 1},
     "old": driver("418.87.00", 10010, "Tesla P100:60"),
     "slow": V100 | {"SLOW": 1},
     "busy": V100,
@@ -32,8 +32,9 @@ PARTITIONS = {"good": "gpu[01-03]", "all": ",".join(NODES), "none": "dead", "lat
 def slurm(tmp_path_factory):
     with Slurm(tmp_path_factory.mktemp("slurm"), NODES, PARTITIONS) as cluster:
         cluster.ask("scontrol", "update", "NodeName=drained", "State=drain", "Reason=bad fan")
-        cluster.start("srun", "-pall", "-wbusy", "--job-name=other", "sleep", "3000")
-        cluster.wait_for(lambda: "RUNNING" in cluster.ask("squeue", "-ho%T"))
+        cluster.start("srun", "-pall", "-wbusy", "-c2", "sleep", "3000")
+        cluster.start("srun", "-pall", "-wold", "--gres=gpu:1", "sleep", "3000")
+        cluster.wait_for(lambda: cluster.ask("squeue", "-ho%T").count("RUNNING") == 2)
         yield cluster
 
 

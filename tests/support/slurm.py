@@ -29,10 +29,14 @@ SlurmdLogFile={folder}/%n.log
 TaskProlog={folder}/prolog
 """
 
-# Gives each node's jobs its stand-in driver, and a greeting as sites print them.
+# Gives each node's jobs its stand-in driver, and a greeting as sites print them. A confined node
+# hides its GPU from a job that did not ask for one, as cgroups do.
 PROLOG = """#!/bin/sh
 echo "print Welcome to $SLURMD_NODENAME"
 sed 's/^/export /' "{folder}/$SLURMD_NODENAME.env"
+if grep -q CONFINED "{folder}/$SLURMD_NODENAME.env" && [ -z "$CUDA_VISIBLE_DEVICES" ]; then
+  echo export STANDIN_GPUS=none
+fi
 if grep -q SLOW "{folder}/$SLURMD_NODENAME.env"; then sleep 60; fi
 """
 
@@ -48,7 +52,7 @@ class Slurm:
         lines = [CONFIGURATION.format(host=host, folder=folder)]
         for port, (name, variables) in enumerate(nodes.items(), 17001):
             address = f"NodeHostname={host} NodeAddr=127.0.0.1 Port={port}"
-            lines.append(f"NodeName={name} {address} CPUs=1 Gres=gpu:v100:1")
+            lines.append(f"NodeName={name} {address} CPUs=2 Gres=gpu:v100:1")
             self.set(name, variables or {})
         lines += [f"PartitionName={name} Nodes={members}" for name, members in partitions.items()]
         (folder / "slurm.conf").write_text("\n".join([*lines, ""]))
