@@ -32,7 +32,6 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libisal liblzma)
-pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 add_subdirectory(src)

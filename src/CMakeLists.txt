@@ -32,7 +32,7 @@ gpuenv_module(resolve USES model)
 gpuenv_module(shell USES base)
 gpuenv_module(sys USES base OUTSIDE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(gpuenv_sys SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-gpuenv_module(loader USES sys OUTSIDE PkgConfig::libelf)
+gpuenv_module(loader USES sys)
 gpuenv_module(probe USES model loader)
 gpuenv_module(fetch USES model sys OUTSIDE PkgConfig::yaml)
 target_include_directories(gpuenv_fetch SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
@@ -48,7 +48,7 @@ gpuenv_embed(selftest selftest_sources selftest/sources.hpp "src/selftest/kernel
 gpuenv_embed(model builtin_data model/catalog.hpp "compat/*.json" "manifests/*.json")
 
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-gpuenv_module(doctor USES resolve probe prefix OUTSIDE PkgConfig::re2)
+gpuenv_module(doctor USES resolve probe OUTSIDE PkgConfig::re2)
 gpuenv_embed(doctor doctor_data doctor/data.hpp "compat/doctor/*.json")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

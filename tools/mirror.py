@@ -56,6 +56,8 @@ def download(package: Package, scratch: Path) -> None:
         platforms = package.build.split(".") if package.build else WHEEL_PLATFORMS
         command += [f"--platform={platform}" for platform in platforms]
         command += [f"{package.name}=={package.version}"]
+    elif package.source != "conda-forge":
+        sys.exit(f"error: no package client has {package.name}; get it with: gpuenv fetch --to DIR")
     else:
         command = ["micromamba", "create", "--quiet", "--yes", "--no-deps", "--download-only"]
         command += ["--prefix", str(scratch / "env"), "--channel", "conda-forge"]

@@ -28,6 +28,7 @@ std::string enumerate(const Strings& pieces, std::string_view conjunction = "and
 std::string package_name(std::string_view name);
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view digits);
+bool is_variable_name(std::string_view name);
 // Whether it is a SHA-256 in lower-case hexadecimal.
 bool is_sha256(std::string_view text);
 std::string format_bytes(std::uint64_t bytes);

@@ -3,6 +3,7 @@
 #include <iconv.h>
 
 #include <cstdint>
+#include <memory>
 
 #include "base/text.hpp"
 
@@ -24,13 +25,13 @@ const char* wide_encoding(std::string_view bytes) {
 std::string convert(std::string input, const char* encoding) {
   iconv_t converter = ::iconv_open("UTF-8", encoding);
   if (reinterpret_cast<std::intptr_t>(converter) == -1) return input;
+  const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, ::iconv_close);
   std::string output(input.size() * 2, '\0');
   char* from = input.data();
   char* to = output.data();
   size_t from_left = input.size();
   size_t to_left = output.size();
   ::iconv(converter, &from, &from_left, &to, &to_left);
-  ::iconv_close(converter);
   output.resize(output.size() - to_left);
   return output;
 }

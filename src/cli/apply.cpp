@@ -154,7 +154,7 @@ void report_next_steps(const Output& output, const Invocation& invocation, const
   for (const LockedFramework& framework : lock.frameworks) {
     if (invocation.arguments.install_framework) break;
     next.push_back(
-        {"Install", install_command(framework, catalog) +
+        {"Install", catalog.install_command(framework.name, framework.version, framework.install) +
                         (framework.python.empty() ? "" : "  # Python " + framework.python)});
   }
   output.table(next, false);

@@ -59,6 +59,8 @@ std::string machine_flags(const Arguments& arguments) {
   std::string flags = arguments.driver.empty() ? "" : " --driver " + shell_word(arguments.driver);
   for (const std::string& gpu : arguments.gpus) flags += " --gpu " + shell_word(gpu);
   for (const std::string& host : arguments.hosts) flags += " --host " + shell_word(host);
+  for (const std::string& list : arguments.skipped_hosts)
+    flags += " --skip-host " + shell_word(list);
   return flags;
 }
 
@@ -90,7 +92,7 @@ std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation, Que
   const Generation generation = prefix.require_current();
   const Lock lock = lock_of(generation);
   scene.environment = activated(scene.environment, lock, prefix.folder(), generation.folder);
-  if (Strings drift = prefix.differences(lock); !drift.empty()) {
+  if (Strings drift = prefix.describe_drift(); !drift.empty()) {
     Finding finding{
         "prefix_drift", Severity::error, "the prefix is no longer what its lock says",
         std::move(drift),

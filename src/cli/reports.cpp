@@ -68,13 +68,6 @@ std::uint64_t disk_size(const Lock& lock) {
   return size;
 }
 
-std::string install_command(const LockedFramework& framework, const Catalog& catalog) {
-  const Strings pins = catalog.pins_for(framework.name, framework.version);
-  if (pins.empty()) return framework.install;
-  const std::string words = " " + shell_line(pins);
-  return replace_all(framework.install, " && ", words + " && ") + words;
-}
-
 JsonOut to_json(const std::vector<Remark>& warnings) {
   return JsonOut::array(warnings, [](const Remark& warning) {
     return JsonOut::object({{"code", warning.code}, {"message", warning.message}});
@@ -127,7 +120,8 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     if (!framework.python.empty()) rows.push_back({"Python", framework.python + owner});
   }
   for (const LockedFramework& framework : lock.frameworks) {
-    rows.push_back({"Install", install_command(framework, catalog)});
+    rows.push_back(
+        {"Install", catalog.install_command(framework.name, framework.version, framework.install)});
   }
   output.table(rows, false);
 }

@@ -15,9 +15,6 @@ std::string headline(const Lock& lock, const Catalog& catalog);
 std::uint64_t download_size(const Lock& lock);
 std::uint64_t disk_size(const Lock& lock);
 
-// The framework's pip command, with its pins.
-std::string install_command(const LockedFramework& framework, const Catalog& catalog);
-
 JsonOut to_json(const std::vector<Remark>& warnings);
 JsonOut to_json(const Plan& plan, const Catalog& catalog);
 void print_plan(const Output& output, const Plan& plan, const Site& site, const Catalog& catalog);

@@ -131,10 +131,7 @@ void judge_rocm(const Scene& scene, const Workload& workload, const Code& code,
     return;
   std::vector<Gpu> amd = scene.local->gpus;
   std::erase_if(amd, [](const Gpu& gpu) { return gpu.gfx.empty(); });
-  Strings discrete;
-  for (size_t i = 0; i < amd.size(); ++i) {
-    if (!amd[i].integrated) discrete.push_back(std::to_string(i));
-  }
+  const Strings discrete = discrete_numbers(amd);
   for (const Gpu& gpu : amd) {
     if (!gpu.integrated || discrete.empty() || serves(code.code.gfx, target_of(gpu))) continue;
     findings.push_back({"amd_gfx_not_built",
@@ -181,12 +178,6 @@ void judge(const Scene& scene, const Workload& workload, const Code& code, Findi
 }
 
 }  // namespace
-
-std::string posed_target(const Scene& scene, const Gpu& gpu) {
-  const auto posed = Version::parse(value_of(scene.environment, "HSA_OVERRIDE_GFX_VERSION"));
-  if (!posed || posed->size() != 3 || !gpu.gfx_override.empty()) return target_of(gpu);
-  return fmt::format("gfx{}{:x}{:x}", posed->part(0), posed->part(1), posed->part(2));
-}
 
 bool check_code(const Scene& scene, const Workload& workload, const Replay& replay,
                 Findings& findings) {

@@ -91,8 +91,7 @@ void check_override(const Scene& scene, Findings& findings) {
   if (!scene.environment.contains(name)) return;
   const std::string value = value_of(scene.environment, name);
   const Version version = Version::parse(value).value_or(Version());
-  const std::string posed =
-      fmt::format("gfx{}{:x}{:x}", version.part(0), version.part(1), version.part(2));
+  const std::string posed = gfx_name(version);
   const auto add = [&](Severity severity, const std::string& message) {
     findings.push_back({"amd_bad_override",
                         severity,
@@ -124,11 +123,6 @@ void check_override(const Scene& scene, Findings& findings) {
 
 }  // namespace
 
-bool has_gpu(const Scene& scene, std::string_view platform) {
-  return std::any_of(scene.site.nodes.begin(), scene.site.nodes.end(),
-                     [&](const Node& node) { return !gpus_of(node, platform).empty(); });
-}
-
 void check_devices(const Scene& scene, Findings& findings) {
   if (scene.local) {
     check_nvidia_nodes(scene, findings);
@@ -137,16 +131,6 @@ void check_devices(const Scene& scene, Findings& findings) {
   }
   check_visibility(scene, findings);
   check_override(scene, findings);
-}
-
-Version cuda_ceiling(const Catalog& catalog, const Node& node) {
-  if (node.driver.cuda.known() || !node.driver.version.known()) return node.driver.cuda;
-  Version ceiling;
-  for (const ToolkitRule& toolkit : catalog.toolkits) {
-    if (toolkit.full_driver.part(0) <= node.driver.version.part(0))
-      ceiling = std::max(ceiling, toolkit.cuda);
-  }
-  return ceiling;
 }
 
 void explain_ceiling(const Version& ceiling, const Version& toolkit, Findings& findings) {

@@ -9,12 +9,6 @@
 namespace gpuenv {
 namespace {
 
-// WSL's libcuda.so.1.1 and the stubs carry no driver number.
-Version driver_in_name(const std::string& path) {
-  const Version named = version_in_name(real_path(path).filename());
-  return named.part(0) >= 100 ? named : Version();
-}
-
 // The driver's library has tens of megabytes; the toolkit's stub has some tens of kilobytes.
 bool is_stub(const Scene& scene, const std::string& path) {
   const std::string real = real_path(path);

@@ -4,6 +4,7 @@
 #include "doctor/copies.hpp"
 #include "doctor/remedies.hpp"
 #include "loader/bytes.hpp"
+#include "probe/installed.hpp"
 #include "sys/process.hpp"
 
 namespace gpuenv {
@@ -12,7 +13,8 @@ namespace {
 // Empty for a sound entry.
 std::string entry_fault(const std::string& entry) {
   if (entry.empty()) return "an empty entry means the current folder";
-  if (matches_any({"*$ORIGIN*", "*$LIB*", "*$PLATFORM*", "*${*}*", "*/.gpuenv/*"}, entry))
+  if (matches_any({"*$ORIGIN*", "*$LIB*", "*$PLATFORM*", "*${*}*"}, entry) ||
+      lies_in_a_prefix(entry))
     return "";
   if (entry.starts_with('~') || entry.starts_with('$'))
     return entry + " was not expanded by the shell";
@@ -72,8 +74,7 @@ void check_library_path(const Scene& scene, Findings& findings) {
                   "LD_LIBRARY_PATH has entries that do nothing, or harm"};
   Strings seen;
   Strings bad;
-  for (const std::string& entry :
-       split(replace_all(value_of(scene.environment, "LD_LIBRARY_PATH"), ";", ":"), ':')) {
+  for (const std::string& entry : entries_of(scene.environment, "LD_LIBRARY_PATH")) {
     const std::string fault = entry_fault(entry);
     if (!fault.empty()) bad.push_back(entry);
     if (!fault.empty() || has(seen, entry))

@@ -189,20 +189,6 @@ Finding preload_finding(const Edge& edge) {
 
 }  // namespace
 
-void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
-                  const std::string& present, Finding& finding) {
-  const Wanting other = releases_wanting(scene, framework, present);
-  for (const std::string& soname : {wanted, present}) {
-    const Wanting who = releases_wanting(scene, framework, soname);
-    if (who.releases.empty()) continue;
-    finding.evidence.push_back(
-        fmt::format("{} (CUDA {}) is wanted by {}", soname, who.cuda.text(), who.releases));
-  }
-  if (!other.releases.empty())
-    finding.fix +=
-        fmt::format("\nor keep {} and use a release that wants it: {}", present, other.install);
-}
-
 void check_names(const Scene& scene, const Run& run, Findings& findings) {
   std::map<std::string, Group> groups;
   for (const Edge& edge : run.replay.edges()) {

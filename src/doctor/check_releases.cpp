@@ -127,7 +127,7 @@ void check_rocm_roots(const Scene& scene, const Run& run, const std::vector<size
         matches_any({"hip", "hsa", "comgr", "rocblas"}, component_of(scene, path)->name);
     add_once(roots, root);
     // A gpuenv prefix has the runtime only, and leaves the math libraries to the machine.
-    if (core && !contains(root, "/.gpuenv/")) add_once(core_roots, root);
+    if (core && !lies_in_a_prefix(root)) add_once(core_roots, root);
     finding.evidence.push_back(describe_object(scene, replay, object));
     finding.about.push_back(stem_of(path));
     const Candidate& found = replay.edges()[replay.objects()[object].edge].found;

@@ -1,6 +1,7 @@
 #pragma once
 
-// The checks. Each adds what it finds, and none depends on another.
+// The checks. Each adds what it finds, and only check_devices looks at what is there: it
+// follows check_driver_library.
 
 #include "doctor/scene.hpp"
 
@@ -34,16 +35,6 @@ void check_library_path(const Scene& scene, Findings& findings);
 // The programs that preloaded tools run, and those in `named`.
 void check_helpers(const Scene& scene, const Strings& named, Findings& findings);
 
-// The newest CUDA that the node's driver supports in full; unknown without a driver.
-Version cuda_ceiling(const Catalog& catalog, const Node& node);
 // Says that a toolkit need not match nvidia-smi's "CUDA Version".
 void explain_ceiling(const Version& ceiling, const Version& toolkit, Findings& findings);
-// Names which releases of a framework want each of two sonames, and gives the second way out.
-void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
-                  const std::string& present, Finding& finding);
-
-// The target that an AMD GPU takes code for, under HSA_OVERRIDE_GFX_VERSION.
-std::string posed_target(const Scene& scene, const Gpu& gpu);
-bool has_gpu(const Scene& scene, std::string_view platform);
-
 }  // namespace gpuenv

@@ -67,7 +67,7 @@ Version cudnn_header_version(const fs::path& folder) {
 
 Version locked_version(const fs::path& folder, const std::string& component) {
   const fs::path file = folder / "../gpuenv.lock";
-  const auto text = contains(folder.string(), "/.gpuenv/") ? try_read_file(file) : std::nullopt;
+  const auto text = lies_in_a_prefix(folder) ? try_read_file(file) : std::nullopt;
   if (!text) return {};
   for (const Archive& archive : read_lock(*text, file).archives) {
     for (const Part& part : archive.parts) {

@@ -6,12 +6,6 @@
 namespace gpuenv {
 namespace {
 
-bool is_name(std::string_view name) {
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-         std::all_of(name.begin(), name.end(),
-                     [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
-}
-
 std::string unquote(std::string_view value) {
   if (value.size() < 2 || value.front() != value.back() ||
       (value.front() != '"' && value.front() != '\''))
@@ -44,7 +38,8 @@ Environment parse_environment(std::string_view bytes, const std::string& origin)
       if (line.starts_with(lead)) line.remove_prefix(lead.size());
     }
     const size_t equals = line.find('=');
-    if (equals == std::string_view::npos || !is_name(trim(line.substr(0, equals)))) continue;
+    if (equals == std::string_view::npos || !is_variable_name(trim(line.substr(0, equals))))
+      continue;
     environment[std::string(trim(line.substr(0, equals)))] = unquote(trim(line.substr(equals + 1)));
   }
   if (environment.empty()) {

@@ -9,10 +9,6 @@ namespace {
 
 using Resolution = std::map<std::string, std::string>;
 
-Strings entries_of(const Environment& environment, const std::string& variable) {
-  return split(replace_all(value_of(environment, variable), ";", ":"), ':');
-}
-
 // The sonames, by their file names, of the libraries in a path's folders.
 Strings sonames_on_path(const Scene& scene, const Environment& environment) {
   Strings names;

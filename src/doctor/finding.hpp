@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text.hpp"
+#include "doctor/names.hpp"
 
 namespace gpuenv {
 
@@ -31,11 +31,5 @@ using Findings = std::vector<Finding>;
 
 // Drops repeats, puts the root causes first, the gravest leading, and then their consequences.
 Findings arrange(Findings findings);
-
-// A library's name without its folder, hash and version: "libcudnn" for /a/libcudnn-0f1e.so.9.
-std::string stem_of(std::string_view path);
-std::string file_name(std::string_view path);
-// Shell patterns, in which "*" also matches a slash.
-bool matches_any(const Strings& patterns, const std::string& text);
 
 }  // namespace gpuenv

@@ -98,49 +98,6 @@ bool is_driver_user(const Replay& replay, const Workload& workload) {
 
 }  // namespace
 
-Strings glob_files(const fs::path& folder, const std::string& pattern) {
-  Strings paths{folder};
-  for (const std::string& part : split(pattern, '/')) {
-    Strings next;
-    for (const fs::path parent : paths) {
-      if (part.find_first_of("*?[") == std::string::npos) {
-        if (name_taken(parent / part)) next.push_back(parent / part);
-        continue;
-      }
-      for (const std::string& name : list_folder(parent)) {
-        if (matches_any({part}, name)) next.push_back(parent / name);
-      }
-    }
-    paths = std::move(next);
-  }
-  return paths;
-}
-
-const Distribution* find_distribution(const Scene& scene, std::string_view name) {
-  for (const Distribution& distribution : scene.python.distributions) {
-    if (distribution.name == name) return &distribution;
-  }
-  return nullptr;
-}
-
-Version pinned_version(const Distribution& distribution, const Strings& package_patterns) {
-  constexpr std::string_view key = "\nRequires-Dist:";
-  const MappedFile metadata(distribution.metadata / "METADATA");
-  for (std::string_view rest = metadata.bytes(); !(rest = bytes::from(rest, key)).empty();) {
-    rest.remove_prefix(key.size());
-    const std::string_view line = trim(rest.substr(0, rest.find('\n')));
-    const std::string_view wish = line.substr(0, line.find(';'));
-    const std::string name = package_name(wish.substr(0, wish.find_first_of(" (=<>~![")));
-    if (contains(line, "extra") || !contains(wish, "==") || !matches_any(package_patterns, name))
-      continue;
-    const std::string_view number = trim(wish.substr(wish.find("==") + 2));
-    return Version::parse(
-               number.substr(0, std::min(number.find(".*"), number.find_first_of("+), "))))
-        .value_or(Version());
-  }
-  return {};
-}
-
 Replay start_process(const Scene& scene, const Workload& workload) {
   const std::string program =
       workload.binary.empty() ? scene.python.executable.string() : workload.binary;

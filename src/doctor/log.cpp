@@ -86,6 +86,30 @@ void refuse_binary(std::string_view start) {
                     {"copy the text from the terminal into a file"});
 }
 
+// A signature's text as a regular expression that allows a line break anywhere. Its groups are the
+// `fields`, which this fills.
+std::string expression_of(std::string_view text, Strings& fields) {
+  std::string expression;
+  while (contains(text, "{")) {
+    const size_t open = text.find('{');
+    const size_t close = text.find('}', open);
+    const std::string name(text.substr(open + 1, close - open - 1));
+    if (open > 0) expression += literal_expression(text.substr(0, open)) + "\\n?";
+    text.remove_prefix(close + 1);
+    if (name == "*") {
+      expression += R"([^\n]*?(?:\n[^\n]*?){0,4}?)";
+    } else if (name == "^") {
+      expression += R"((?:^|[^\w.-]))";
+    } else if (name == "/") {
+      expression += R"((?:[^ '"]*/\n?)?)";
+    } else {
+      fields.push_back(name);
+      expression += "(" + field_expression(name, text.empty()) + ")" + (text.empty() ? "" : "\\n?");
+    }
+  }
+  return expression + literal_expression(text);
+}
+
 struct Pattern {
   const Signature* signature;
   std::string text;
@@ -185,28 +209,6 @@ void for_each_line(const ReadBytes& source,
 }
 
 }  // namespace
-
-std::string expression_of(std::string_view text, Strings& fields) {
-  std::string expression;
-  while (contains(text, "{")) {
-    const size_t open = text.find('{');
-    const size_t close = text.find('}', open);
-    const std::string name(text.substr(open + 1, close - open - 1));
-    if (open > 0) expression += literal_expression(text.substr(0, open)) + "\\n?";
-    text.remove_prefix(close + 1);
-    if (name == "*") {
-      expression += R"([^\n]*?(?:\n[^\n]*?){0,4}?)";
-    } else if (name == "^") {
-      expression += R"((?:^|[^\w.-]))";
-    } else if (name == "/") {
-      expression += R"((?:[^ '"]*/\n?)?)";
-    } else {
-      fields.push_back(name);
-      expression += "(" + field_expression(name, text.empty()) + ")" + (text.empty() ? "" : "\\n?");
-    }
-  }
-  return expression + literal_expression(text);
-}
 
 struct LogReader::Patterns {
   std::vector<Pattern> list;

@@ -41,8 +41,4 @@ class LogReader {
   std::unique_ptr<Patterns> patterns_;
 };
 
-// A signature's text as a regular expression that allows a line break anywhere. Its groups are the
-// `fields`, which this fills.
-std::string expression_of(std::string_view text, Strings& fields);
-
 }  // namespace gpuenv

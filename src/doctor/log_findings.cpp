@@ -218,7 +218,6 @@ LogFacts facts_of(const Hits& hits, const Catalog& catalog) {
     if (const std::string& name = hit.signature->framework;
         !name.empty() && facts.frameworks[name].empty())
       facts.frameworks[name] = value_of(hit.fields, "release");
-    if (hit.fields.contains("opened")) add_once(facts.opened, hit.fields.at("opened"));
     if (hit.fields.contains("tool")) add_once(facts.helpers, lower(hit.fields.at("tool")));
     const Signature::Rule* rule = rule_for(*hit.signature, hit.fields);
     if (rule != nullptr && !rule->harmless && hit.fields.contains("library") &&

@@ -11,7 +11,6 @@ struct LogFacts {
   Machine machine;                                // Its driver and GPUs.
   Version toolkit;                                // From nvcc.
   std::map<std::string, std::string> frameworks;  // To the version, which may be empty.
-  Strings opened;                                 // Libraries that loaded.
   Strings missing;                                // Libraries that did not, and were needed.
   Strings helpers;                                // Programs that were not found.
 };

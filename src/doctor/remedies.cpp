@@ -17,11 +17,9 @@ std::variant<Plan, Refusal> try_resolve(const Scene& scene, const Requirements& 
   }
 }
 
-std::string request_text(const Requirements& requirements) {
-  Strings texts;
-  for (const Requirement& requirement : requirements)
-    texts.push_back(shell_word(to_text(requirement)));
-  return join(texts, " ");
+std::string install_line(const Scene& scene, const std::string& framework, const Version& release,
+                         const std::string& install) {
+  return scene.catalog.install_command(framework, release, install, pip_command(scene));
 }
 
 // The newest releases that have these sonames, for a program that the catalog does not know.
@@ -58,8 +56,10 @@ std::string pip_command(const Scene& scene) {
 std::string reinstall_command(const Scene& scene, const std::string& distribution) {
   for (const Workload& workload : scene.workloads) {
     if (workload.distribution != distribution || workload.build == nullptr) continue;
-    return pip_command(scene) +
-           replace_all(workload.build->install.substr(3), "{version}", workload.version.text()) +
+    const std::string& install = workload.build->install;
+    // The framework's own call is the last.
+    const std::string own = install.substr(std::min(install.rfind("pip install "), install.size()));
+    return scene.catalog.install_command("", workload.version, own, pip_command(scene)) +
            " --force-reinstall --no-deps";
   }
   const std::string& version = find_distribution(scene, distribution)->version;
@@ -76,8 +76,8 @@ std::string apply_line(const Scene& scene, const std::string& request, const std
 
 std::string supply_fix(const Scene& scene, const Workload& workload, const Strings& missing) {
   if (workload.build != nullptr && workload.build->own_libraries) {
-    return "install the wheel again with the libraries that it brings: " + pip_command(scene) +
-           replace_all(workload.build->install.substr(3), "{version}", workload.version.text()) +
+    return "install the wheel again with the libraries that it brings: " +
+           install_line(scene, workload.name, workload.version, workload.build->install) +
            " --force-reinstall";
   }
   // A log may name its framework and not its release.
@@ -106,7 +106,7 @@ std::string supply_fix(const Scene& scene, const Workload& workload, const Strin
         scene, workload,
         refusal->obstacle.message + (refusal->hints.empty() ? "" : "; " + refusal->hints[0]));
   }
-  return apply_line(scene, request_text(requirements), workload.name);
+  return apply_line(scene, to_words(requirements), workload.name);
 }
 
 std::string component_fix(const Scene& scene, const Workload& workload,
@@ -115,9 +115,9 @@ std::string component_fix(const Scene& scene, const Workload& workload,
   requirements.push_back({component});
   const bool together = !workload.requirements.empty() &&
                         std::holds_alternative<Plan>(try_resolve(scene, requirements));
-  return apply_line(
-      scene, together ? request_text(workload.requirements) + " --with " + component : component,
-      workload.name);
+  return apply_line(scene,
+                    together ? to_words(workload.requirements) + " --with " + component : component,
+                    workload.name);
 }
 
 std::string other_build_fix(const Scene& scene, const Workload& workload,
@@ -139,12 +139,12 @@ std::string other_build_fix(const Scene& scene, const Workload& workload,
                           has(plan->warnings, "unknown_targets", &Remark::code);
     if (same || doubtful || (!range.any() && has(plan->warnings, "ptx_only", &Remark::code)))
       continue;
-    std::string fix =
-        "install a build that runs here: " + pip_command(scene) + other.install.substr(3);
+    std::string fix = "install a build that runs here: " +
+                      install_line(scene, other.name, other.version, other.install);
     if (other.version == workload.version) fix += " --force-reinstall";
     if (plan->lock.archives.empty()) return fix;
     const Requirement exact{other.name, VersionRange("==" + other.version.text()), other.variant};
-    return fix + " && " + apply_line(scene, request_text({exact}), workload.name);
+    return fix + " && " + apply_line(scene, to_words(Requirements{exact}), workload.name);
   }
   return otherwise;
 }
@@ -157,8 +157,7 @@ std::string expose_fix(const Strings& folders) {
 
 std::string drop_entries_command(const Scene& scene, const Strings& entries) {
   Strings kept;
-  const std::string path = replace_all(value_of(scene.environment, "LD_LIBRARY_PATH"), ";", ":");
-  for (const std::string& entry : split(path, ':')) {
+  for (const std::string& entry : entries_of(scene.environment, "LD_LIBRARY_PATH")) {
     if (!entry.empty() && !has(entries, entry)) add_once(kept, entry);
   }
   return kept.empty() ? "unset LD_LIBRARY_PATH"
@@ -199,8 +198,21 @@ Wanting releases_wanting(const Scene& scene, const std::string& framework,
   const Pick& safe = *std::ranges::find(picks, cuda, cuda_of);
   return {fmt::format("{} {}{}", framework, oldest, oldest == newest ? "" : " to " + newest), cuda,
           framework + "==" + oldest,
-          pip_command(scene) +
-              replace_all(safe.build->install.substr(3), "{version}", safe.release.text())};
+          install_line(scene, known->name, safe.release, safe.build->install)};
+}
+
+void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
+                  const std::string& present, Finding& finding) {
+  const Wanting other = releases_wanting(scene, framework, present);
+  for (const std::string& soname : {wanted, present}) {
+    const Wanting who = releases_wanting(scene, framework, soname);
+    if (who.releases.empty()) continue;
+    finding.evidence.push_back(
+        fmt::format("{} (CUDA {}) is wanted by {}", soname, who.cuda.text(), who.releases));
+  }
+  if (!other.releases.empty())
+    finding.fix +=
+        fmt::format("\nor keep {} and use a release that wants it: {}", present, other.install);
 }
 
 }  // namespace gpuenv

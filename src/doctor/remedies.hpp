@@ -39,4 +39,8 @@ struct Wanting {
 Wanting releases_wanting(const Scene& scene, const std::string& framework,
                          const std::string& soname);
 
+// Names which releases of a framework want each of two sonames, and gives the second way out.
+void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
+                  const std::string& present, Finding& finding);
+
 }  // namespace gpuenv

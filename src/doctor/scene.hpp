@@ -78,10 +78,16 @@ Replay start_process(const Scene& scene, const Workload& workload);
 // Imports the workload and uses the GPU, as far as files and data can tell.
 void load_workload(Replay& replay, const Scene& scene, const Workload& workload);
 
-// The files that a pattern with "*" in any of its parts names, sorted.
-Strings glob_files(const fs::path& folder, const std::string& pattern);
 const Distribution* find_distribution(const Scene& scene, std::string_view name);
 // The exact version that a distribution's Requires-Dist asks of a package; unknown if none.
 Version pinned_version(const Distribution& distribution, const Strings& package_patterns);
+
+// The newest CUDA that the node's driver supports in full; unknown without a driver.
+Version cuda_ceiling(const Catalog& catalog, const Node& node);
+// The target that an AMD GPU takes code for, under HSA_OVERRIDE_GFX_VERSION.
+std::string posed_target(const Scene& scene, const Gpu& gpu);
+bool has_gpu(const Scene& scene, std::string_view platform);
+// The entries of a list such as LD_LIBRARY_PATH, as the loader splits it.
+Strings entries_of(const Environment& environment, const std::string& variable);
 
 }  // namespace gpuenv

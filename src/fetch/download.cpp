@@ -149,7 +149,7 @@ Download::Download(const Archive& archive, Location location, const Environment&
     try {
       transfer(environment);
     } catch (const Error& error) {
-      const bool about_place = has(Strings{"not_found", "download_failed"}, error.code());
+      const bool about_place = is_about_place(error) && error.code() != "access_denied";
       failure = std::make_exception_ptr(about_place ? with_location_hint(error, archive_, location_)
                                                     : error);
     } catch (...) {

@@ -21,7 +21,8 @@ class Url {
   // Setting a relative URL resolves it against the present one.
   void set(CURLUPart part, const std::string& text) {
     if (LIBCURL(curl_url_set)(handle_.get(), part, text.c_str(), 0) != CURLUE_OK) {
-      throw failure("bad_url", fmt::format("'{}' is not a valid URL", redact(text)));
+      throw failure("bad_url", fmt::format("'{}' is not a valid URL", redact(text)),
+                    {"gpuenv apply --dry-run shows which setting each address comes from"});
     }
   }
 

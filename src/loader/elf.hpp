@@ -12,11 +12,10 @@ struct ElfFacts {
   std::string arch;  // As uname spells it; empty for a CPU that gpuenv does not know.
   std::string soname;
   Strings needed;
-  std::string rpath;
-  size_t rpath_offset = 0;  // In the file.
 };
 
-// Reads a file as the dynamic loader does, by its program headers. Nothing if it is no sound ELF.
+// Reads a file as the dynamic loader does, by its program headers. Nothing if it is no sound 64-bit
+// ELF.
 std::optional<ElfFacts> read_elf(const fs::path& path);
 
 // Overwrites DT_RPATH in place. False if the file has none, or a shorter one.

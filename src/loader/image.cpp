@@ -7,8 +7,8 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::uint64_t position_independent_program =
-    0x08000000;  // DF_1_PIE; glibc 2.17 lacks the name.
+// DF_1_PIE; glibc 2.17 lacks the name.
+constexpr std::uint64_t position_independent_program = 0x08000000;
 
 // More than any real file has; it bounds the work on a damaged one.
 constexpr unsigned most_entries = 4096;
@@ -94,6 +94,7 @@ void read_dynamic(Image& image, Layout& layout, std::string_view dynamic) {
     if (image.needed.back().empty()) image.defect = "its dynamic section is damaged";
   }
   image.soname = text(DT_SONAME).value_or("");
+  image.written_rpath = text(DT_RPATH).value_or("");
   image.runpath = text(DT_RUNPATH);
   if (!image.runpath) image.rpath = text(DT_RPATH);
   image.no_default_folders = (layout.value(DT_FLAGS_1) & DF_1_NODEFLIB) != 0;

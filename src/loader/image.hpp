@@ -36,6 +36,7 @@ struct Image {
   std::vector<std::string_view> needed;
   std::optional<std::string_view> rpath;  // Absent beside a RUNPATH, which cancels it.
   std::optional<std::string_view> runpath;
+  std::string_view written_rpath;  // DT_RPATH, whether it counts or not.
 
   // Both by version index.
   std::map<unsigned, VersionNeed> version_needs;

@@ -1,7 +1,8 @@
 #include "loader/ld_cache.hpp"
 
 #include <cstdint>
-#include <cstring>
+
+#include "loader/bytes.hpp"
 
 namespace gpuenv {
 namespace {
@@ -19,40 +20,31 @@ struct Table {
   size_t strings;  // Where offsets count from.
 };
 
-std::uint32_t word_at(std::string_view bytes, size_t offset) {
-  std::uint32_t word = 0;
-  if (offset + sizeof word <= bytes.size()) std::memcpy(&word, &bytes[offset], sizeof word);
-  return word;
-}
+constexpr auto word_at = bytes::read<std::uint32_t>;
 
-std::string_view string_at(std::string_view bytes, size_t offset) {
-  if (offset >= bytes.size()) return {};
-  return bytes.substr(offset, bytes.find('\0', offset) - offset);
-}
-
-Table find_table(std::string_view bytes) {
+Table find_table(std::string_view file) {
   Table old{};
-  if (bytes.starts_with(old_magic)) {
-    const size_t count = word_at(bytes, 12);
+  if (file.starts_with(old_magic)) {
+    const size_t count = word_at(file, 12);
     old = {count, 16, 12, 16 + count * 12};
   }
   const size_t start = (old.strings + 7) / 8 * 8;
-  if (start > bytes.size() || !bytes.substr(start).starts_with(new_magic)) return old;
-  return {word_at(bytes, start + new_magic.size()), start + 48, 24, start};
+  if (start > file.size() || !file.substr(start).starts_with(new_magic)) return old;
+  return {word_at(file, start + new_magic.size()), start + 48, 24, start};
 }
 
 }  // namespace
 
-std::vector<CacheEntry> parse_ld_cache(std::string_view bytes) {
-  const Table table = find_table(bytes);
+std::vector<CacheEntry> parse_ld_cache(std::string_view file) {
+  const Table table = find_table(file);
   std::vector<CacheEntry> entries;
-  for (size_t i = 0, at = table.first; i < table.count && at + table.stride <= bytes.size();
+  for (size_t i = 0, at = table.first; i < table.count && at + table.stride <= file.size();
        ++i, at += table.stride) {
-    const std::uint32_t flags = word_at(bytes, at);
+    const std::uint32_t flags = word_at(file, at);
     const CacheEntry entry{
-        string_at(bytes, table.strings + word_at(bytes, at + 4)),
-        string_at(bytes, table.strings + word_at(bytes, at + 8)), flags == aarch64_flags,
-        table.stride > 12 && (word_at(bytes, at + 16) | word_at(bytes, at + 20)) != 0};
+        bytes::text(file, table.strings + word_at(file, at + 4)),
+        bytes::text(file, table.strings + word_at(file, at + 8)), flags == aarch64_flags,
+        table.stride > 12 && (word_at(file, at + 16) | word_at(file, at + 20)) != 0};
     if ((flags == x86_64_flags || flags == aarch64_flags) && !entry.path.empty()) {
       entries.push_back(entry);
     }

@@ -13,8 +13,8 @@ struct CacheEntry {
   bool hwcaps = false;  // It serves only CPUs that support the subfolder that it lies in.
 };
 
-// The 64-bit entries of an ld.so.cache, in its order, as views into `bytes`. A damaged cache gives
+// The 64-bit entries of an ld.so.cache, in its order, as views into `file`. A damaged cache gives
 // those that can be read.
-std::vector<CacheEntry> parse_ld_cache(std::string_view bytes);
+std::vector<CacheEntry> parse_ld_cache(std::string_view file);
 
 }  // namespace gpuenv

@@ -62,6 +62,15 @@ Strings Catalog::pins_for(const std::string& framework, const Version& release) 
   return requirements;
 }
 
+std::string Catalog::install_command(const std::string& framework, const Version& release,
+                                     const std::string& install, const std::string& pip) const {
+  const Strings requirements = pins_for(framework, release);
+  const std::string tail = requirements.empty() ? "" : " " + shell_line(requirements);
+  const std::string command =
+      replace_all(replace_all(install, "{version}", release.text()), " && ", tail + " && ");
+  return replace_all(command + tail, "pip install ", pip + " install ");
+}
+
 const Need* toolkit_need(const Build& build) {
   const Need* cuda = need_of(build, "cuda");
   return cuda != nullptr ? cuda : need_of(build, "rocm");

@@ -157,6 +157,10 @@ struct Catalog {
   // Finds a product by any usual spelling: "V100", "Tesla V100-SXM2-16GB", "rtx3090".
   [[nodiscard]] std::optional<Gpu> gpu(std::string_view name) const;
   [[nodiscard]] Strings pins_for(const std::string& framework, const Version& release) const;
+  // A build's `install` as a command to paste: for that release, with its pins, and with this pip.
+  [[nodiscard]] std::string install_command(const std::string& framework, const Version& release,
+                                            const std::string& install,
+                                            const std::string& pip = "pip") const;
   // A family's name as people write it: "cuDNN".
   [[nodiscard]] std::string title(const std::string& name) const;
 };

@@ -81,6 +81,18 @@ bool is_gfx(std::string_view text) {
          text.find_first_not_of("0123456789abcdef", 3) == std::string_view::npos;
 }
 
+std::string gfx_name(const Version& version) {
+  return fmt::format("gfx{}{:x}{:x}", version.part(0), version.part(1), version.part(2));
+}
+
+Strings discrete_numbers(const std::vector<Gpu>& gpus) {
+  Strings numbers;
+  for (size_t i = 0; i < gpus.size(); ++i) {
+    if (!gpus[i].integrated) numbers.push_back(std::to_string(i));
+  }
+  return numbers;
+}
+
 std::string target_of(const Gpu& gpu) {
   if (!gpu.gfx.empty()) return gpu.gfx_override.empty() ? gpu.gfx : gpu.gfx_override;
   if (!gpu.capability.known()) return "";

@@ -23,6 +23,10 @@ struct Gpu {
 std::string platform_of(const Gpu& gpu);
 // Whether the text has the form of an AMD target: gfx90a.
 bool is_gfx(std::string_view text);
+// "gfx1030" for 10.3.0.
+std::string gfx_name(const Version& version);
+// The positions in the list of those that are not integrated.
+Strings discrete_numbers(const std::vector<Gpu>& gpus);
 // What code must be built for: "sm_70", "gfx90a". Empty for a GPU of unknown capability.
 std::string target_of(const Gpu& gpu);
 // "Tesla V100 (sm_70)"

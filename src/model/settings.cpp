@@ -1,7 +1,5 @@
 #include "model/settings.hpp"
 
-#include <cctype>
-
 #include "base/text.hpp"
 
 namespace gpuenv {
@@ -17,12 +15,6 @@ constexpr std::string_view of_shells =
     "PS2 "
     "PS4 PROMPT PROMPT_COMMAND argv cdpath fpath history hostname path pipestatus prompt status "
     "umask version";
-
-bool is_variable_name(const std::string& name) {
-  const auto is_letter = [](unsigned char c) { return c == '_' || std::isalnum(c) != 0; };
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
-         std::ranges::all_of(name, is_letter);
-}
 
 }  // namespace
 

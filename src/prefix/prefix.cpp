@@ -103,9 +103,7 @@ void Prefix::check_writable() const {
     throw bad_input("bad_prefix", fmt::format("{} is not a folder", ancestor.string()),
                     {"choose another --prefix"});
   }
-  if (::access(ancestor.c_str(), W_OK | X_OK) != 0) {
-    throw os_failure(errno, "write to " + ancestor.string());
-  }
+  check_writable_folder(ancestor);
 }
 
 std::vector<Generation> Prefix::generations() const {
@@ -135,13 +133,18 @@ std::vector<Drift> Prefix::drift() const {
   return found;
 }
 
-Strings Prefix::differences(const Lock& lock) const {
-  const auto now = current();
-  if (!now) return {"nothing is installed"};
+Strings Prefix::describe_drift() const {
   Strings found;
   for (const Drift& item : drift())
     found.push_back(
         fmt::format("{} {} {}", item.path, item.kind == "missing" ? "is" : "was", item.kind));
+  return found;
+}
+
+Strings Prefix::differences(const Lock& lock) const {
+  const auto now = current();
+  if (!now) return {"nothing is installed"};
+  Strings found = describe_drift();
   if (try_read_file(now->folder / "gpuenv.lock") != to_json(lock).pretty())
     found.emplace_back("the lock differs");
   // The first release's scripts did not look for one.

@@ -35,6 +35,9 @@ class Prefix {
   // Throws if one of gpuenv's names is taken by something that it did not make.
   void check_names() const;
   void check_writable() const;
+  // The same as sentences.
+  [[nodiscard]] Strings describe_drift() const;
+
   // Why the prefix is not what the lock asks for; empty if it is.
   [[nodiscard]] Strings differences(const Lock& lock) const;
 

@@ -35,10 +35,6 @@ std::vector<std::pair<std::string, Properties>> gpu_nodes(const Root& root) {
   return found;
 }
 
-std::string gfx_name(std::uint64_t major, std::uint64_t minor, std::uint64_t stepping) {
-  return fmt::format("gfx{}{:x}{:x}", major, minor, stepping);
-}
-
 void apply_override(Gpu& gpu, const std::string& node, const Environment& environment,
                     Strings& problems) {
   std::string variable = "HSA_OVERRIDE_GFX_VERSION_" + node;
@@ -46,7 +42,7 @@ void apply_override(Gpu& gpu, const std::string& node, const Environment& enviro
   if (!environment.contains(variable)) return;
   const std::string value = value_of(environment, variable);
   const Version version = Version::parse(value).value_or(Version());
-  const std::string gfx = gfx_name(version.part(0), version.part(1), version.part(2));
+  const std::string gfx = gfx_name(version);
   if (version.size() != 3 || !is_gfx(gfx)) {
     add_once(problems,
              fmt::format("{} is '{}', which ROCm refuses: it takes three numbers, such as 10.3.0",
@@ -84,7 +80,8 @@ void probe_amd(Machine& machine, const Root& root, const Environment& environmen
   std::vector<Gpu> gpus;
   for (auto& [node, properties] : gpu_nodes(root)) {
     const std::uint64_t version = properties["gfx_target_version"];
-    Gpu gpu{.gfx = gfx_name(version / 10000, version / 100 % 100, version % 100)};
+    Gpu gpu{.gfx = gfx_name(Version(fmt::format("{}.{}.{}", version / 10000 % 10000,
+                                                version / 100 % 100, version % 100)))};
     if (!is_gfx(gpu.gfx)) {
       add_once(machine.problems,
                "the kernel does not tell an AMD GPU's target; name it with --gpu");
@@ -101,10 +98,7 @@ void probe_amd(Machine& machine, const Root& root, const Environment& environmen
     }
   }
 
-  Strings discrete;
-  for (size_t i = 0; i < gpus.size(); ++i) {
-    if (!gpus[i].integrated) discrete.push_back(std::to_string(i));
-  }
+  const Strings discrete = discrete_numbers(gpus);
   const bool narrowed =
       environment.contains("ROCR_VISIBLE_DEVICES") || environment.contains("HIP_VISIBLE_DEVICES");
   if (!discrete.empty() && discrete.size() < gpus.size() && !narrowed) {

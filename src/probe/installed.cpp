@@ -12,8 +12,6 @@
 namespace gpuenv {
 namespace {
 
-bool is_ours(const fs::path& path) { return contains(path.string(), "/.gpuenv/"); }
-
 std::vector<fs::path> toolkit_roots(const Root& root, const Environment& environment) {
   std::vector<fs::path> guesses;
   for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "ROCM_PATH", "CONDA_PREFIX"}) {
@@ -34,7 +32,7 @@ std::vector<fs::path> toolkit_roots(const Root& root, const Environment& environ
   std::vector<fs::path> roots;
   for (const fs::path& guess : guesses) {
     const fs::path real = guess.is_absolute() ? root.resolve(guess) : fs::path();
-    if (!real.empty() && !is_ours(real)) add_once(roots, real);
+    if (!real.empty() && !lies_in_a_prefix(real)) add_once(roots, real);
   }
   return roots;
 }
@@ -46,7 +44,7 @@ class Finder {
 
   void scan_folder(const fs::path& folder, const std::string& toolkit) {
     const fs::path real = folder.is_absolute() ? root_.resolve(folder) : fs::path();
-    if (real.empty() || is_ours(real) || !seen_.insert(real).second) return;
+    if (real.empty() || lies_in_a_prefix(real) || !seen_.insert(real).second) return;
     for (const std::string& name : list_folder(root_ / real)) {
       if (const Component* component = catalog_.component_of(name))
         add(real / name, *component, toolkit);
@@ -183,6 +181,13 @@ void question_installed(Machine& machine, const Root& root, std::chrono::millise
     if (file.component == "ptxas" || file.component == "nvdisasm")
       file.version = tool_version(root / file.path, limit);
   }
+}
+
+bool lies_in_a_prefix(const std::string& path) { return contains(path, "/.gpuenv/"); }
+
+Version driver_in_name(const fs::path& library) {
+  const Version named = version_in_name(real_path(library).filename());
+  return named.part(0) >= 100 ? named : Version();
 }
 
 }  // namespace gpuenv

@@ -25,5 +25,10 @@ void settle_toolkits(Machine& machine, const Catalog& catalog);
 
 // The version at the end of a library's file name: 10.1.243 in libcudart.so.10.1.243.
 Version version_in_name(const std::string& name);
+// The same for a libcuda. WSL's libcuda.so.1.1 and the stubs carry no driver number.
+Version driver_in_name(const fs::path& library);
+
+// Whether it is a file of one of gpuenv's own generations.
+bool lies_in_a_prefix(const std::string& path);
 
 }  // namespace gpuenv

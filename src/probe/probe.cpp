@@ -44,7 +44,7 @@ void settle_driver_version(Machine& machine, const DriverAnswer& nvml, const Cat
   driver.version = driver.kernel.known() ? driver.kernel : nvml.driver;
   if (driver.version.known() && driver.libcuda.known() && driver.libcuda != driver.version) {
     // An active prefix's own cuda-compat is no fact about the machine.
-    const bool ours = contains(driver.libcuda_path, "/.gpuenv/");
+    const bool ours = lies_in_a_prefix(driver.libcuda_path);
     const bool forward =
         !ours && driver.libcuda > driver.version && contains(driver.libcuda_path, "compat");
     if (!forward && !ours && !machine.wsl) {
@@ -87,10 +87,8 @@ void probe_driver(Machine& machine, const Root& root, const Catalog& catalog,
         fmt::format("the compute capability of '{}' is unknown; name it with --gpu", gpu.name));
   }
 
-  // WSL's libcuda.so.1.1 carries no driver number.
-  const Version named = version_in_name(fs::path(cuda.library).filename());
   machine.driver = {.kernel = kernel_module_version(root),
-                    .libcuda = named.part(0) >= 100 ? named : Version(),
+                    .libcuda = driver_in_name(cuda.library),
                     .libcuda_path = cuda.library,
                     .cuda = cuda.cuda.known() ? cuda.cuda : nvml.cuda};
   settle_driver_version(machine, nvml, catalog);
@@ -114,7 +112,8 @@ Version parse_kernel_module_version(std::string_view text) {
 Machine probe(const Environment& environment, const Catalog& catalog, ProbeOptions options) {
   const std::string folder = value_of(environment, "GPUENV_PROBE_ROOT");
   if (!folder.empty() && !is_folder(folder)) {
-    throw bad_input("bad_setting", fmt::format("GPUENV_PROBE_ROOT is no folder: {}", folder));
+    throw bad_input("bad_setting", fmt::format("GPUENV_PROBE_ROOT is no folder: {}", folder),
+                    {"unset it, to probe this machine"});
   }
   const Root root(folder.empty() ? "/" : folder);
   const auto limit = time_setting(environment, "GPUENV_PROBE_TIMEOUT", 10);

@@ -31,10 +31,8 @@ Requirement pinned(const Requirement& requirement, const Version& version) {
 }
 
 std::string command_for(const Requirements& requirements, const Context& context) {
-  std::string command = "gpuenv plan";
-  for (const Requirement& requirement : requirements)
-    command += " " + shell_word(to_text(requirement));
-  return command + (context.request.source.empty() ? "" : " --source " + context.request.source);
+  return "gpuenv plan " + to_words(requirements) +
+         (context.request.source.empty() ? "" : " --source " + context.request.source);
 }
 
 class Adviser {

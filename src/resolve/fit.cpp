@@ -48,9 +48,9 @@ void Fit::block(std::string code, std::string message) {
   if (!obstacle) obstacle = Remark{std::move(code), std::move(message)};
 }
 
-void Fit::warn(std::string code, std::string message) {
+void Fit::warn(std::string code, std::string message, std::string cause) {
   if (!has(warnings, message, &Remark::message)) {
-    warnings.push_back({std::move(code), std::move(message)});
+    warnings.push_back({std::move(code), std::move(message), std::move(cause)});
   }
 }
 

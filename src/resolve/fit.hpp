@@ -14,6 +14,7 @@ namespace gpuenv {
 struct Remark {
   std::string code;
   std::string message;
+  std::string cause;  // For a warning about a second choice: the code of what blocked the first.
 };
 
 // The outcome of the rules so far. The first obstacle is the one that counts.
@@ -25,7 +26,7 @@ struct Fit {
   std::string not_native;
 
   void block(std::string code, std::string message);
-  void warn(std::string code, std::string message);
+  void warn(std::string code, std::string message, std::string cause = "");
   void add(const Fit& other);
 };
 

@@ -52,7 +52,8 @@ class Parser {
  private:
   [[noreturn]] void refuse() const {
     throw bad_input("bad_requirement",
-                    fmt::format("'{}' is not an environment marker", trim(whole_)));
+                    fmt::format("'{}' is not an environment marker", trim(whole_)),
+                    {"a marker looks like this: python_version >= \"3.9\""});
   }
 
   bool take(std::string_view token) {

@@ -69,8 +69,11 @@ class Reader {
 
   void read_file(const std::string& path, bool constraints) {
     const std::string normal = std::filesystem::path(path).lexically_normal();
-    if (has(open_, normal) || open_.size() > 32)
-      throw bad_input("bad_requirement", path + " includes itself");
+    if (has(open_, normal) || open_.size() > 32) {
+      throw bad_input("bad_requirement",
+                      path + (has(open_, normal) ? " includes itself" : " is included too deeply"),
+                      {"remove the -r or -c line that leads to it"});
+    }
     open_.push_back(normal);
     const std::string text =
         replace_all(replace_all(decode_text(read_(path)), "\r\n", "\n"), "\r", "\n");

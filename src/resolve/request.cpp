@@ -144,6 +144,12 @@ Strings requirement_names(const Strings& arguments) {
   return names;
 }
 
+std::string to_words(const Requirements& requirements) {
+  Strings texts;
+  for (const Requirement& requirement : requirements) texts.push_back(to_text(requirement));
+  return shell_line(texts);
+}
+
 std::string to_text(const Requirement& requirement) {
   return (requirement.package.empty() ? requirement.name : requirement.package) +
          requirement.range.text() + (requirement.variant.empty() ? "" : "+" + requirement.variant);

@@ -48,5 +48,7 @@ void add_requirement(Requirements& requirements, const Requirement& next);
 
 // The canonical spelling: "torch==2.1.2+cu118".
 std::string to_text(const Requirement& requirement);
+// The same as words of a shell command.
+std::string to_words(const Requirements& requirements);
 
 }  // namespace gpuenv

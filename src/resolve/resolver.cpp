@@ -11,9 +11,7 @@ namespace {
 bool held_back_by_driver(const Fit& fit) {
   if (fit.obstacle) return true;
   return std::ranges::any_of(fit.warnings, [](const Remark& warning) {
-    return warning.code == "minor_version_compatibility" ||
-           ((warning.code == "older_release" || warning.code == "other_variant") &&
-            contains(warning.message, "needs driver"));
+    return warning.code == "minor_version_compatibility" || contains(warning.cause, "driver");
   });
 }
 

@@ -107,11 +107,13 @@ class Searcher {
       if (series_of(chosen) != series_of(picks.front())) {
         remarks.warn("older_release",
                      fmt::format("{} is the newest that runs here: {}", name_of(chosen),
-                                 failed->stack.fit.obstacle->message));
+                                 failed->stack.fit.obstacle->message),
+                     failed->stack.fit.obstacle->code);
       } else if (first_failed) {
         remarks.warn("other_variant",
                      fmt::format("the plan takes the {} build and not the default one: {}",
-                                 chosen.build->variant, first_failed->stack.fit.obstacle->message));
+                                 chosen.build->variant, first_failed->stack.fit.obstacle->message),
+                     first_failed->stack.fit.obstacle->code);
       }
     }
     picks = std::move(kept);

@@ -18,8 +18,7 @@ Version locked(const Bench& bench, const std::string& family) {
   return found == bench.subject.lock.versions.end() ? Version() : found->second;
 }
 
-// The GPUs that the lock was planned for. With none: Turing, which CUDA 10 to 13 all know, or the
-// nearest that this toolkit does.
+// The GPUs that the lock was planned for. With none: Turing, which CUDA 10 to 13 all know.
 Versions planned_capabilities(const Bench& bench) {
   Versions capabilities;
   for (const Capability& row : bench.subject.catalog.capabilities) {

@@ -27,14 +27,6 @@ constexpr size_t flush_step = size_t{16} << 20U;
   throw os_failure(error_number, fmt::format("{} {}", verb, path.string()));
 }
 
-void copy_bytes(File& from, File& to) {
-  std::vector<char> buffer(size_t{1} << 20U);
-  while (const size_t count = from.read(buffer.data(), buffer.size())) {
-    throw_if_interrupted();
-    to.write_behind({buffer.data(), count});
-  }
-}
-
 }  // namespace
 
 Fd::~Fd() {
@@ -252,7 +244,7 @@ void clone_file(const fs::path& from, const fs::path& to) {
     ::unlink(to.c_str());
     if (::link(from.c_str(), to.c_str()) == 0) return;
     copy = File::create(to, mode);
-    copy_bytes(source, copy);
+    read_in_pieces(from, [&](std::string_view bytes) { copy.write_behind(bytes); });
   }
   const std::array<timespec, 2> times{timespec{0, UTIME_OMIT}, status.st_mtim};
   if (::futimens(copy.fd(), times.data()) != 0) fail("set the time of", to);

@@ -32,7 +32,9 @@ def test_the_choice(server, choice, wanted):
     assert visible(server, choice, "CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
 
 
-@pytest.mark.parametrize("choice", ["6", "GPU-nope", "1,1", "1,", "-1", "first", "idle:0", "idle:x", "1-3"])
+@pytest.mark.parametrize(
+    "choice", ["6", "GPU-nope", "1,1", "1,", "-1", "first", "idle:0", "idle:x", "1-3"]
+)
 def test_a_choice_that_would_hide_gpus_in_silence_is_refused(server, choice):
     assert "hint" in refusal(server, choice, 2)
 

@@ -6,6 +6,7 @@
 #include "archive/libarchive.hpp"
 #include "archive/tar_writer.hpp"
 #include "base/hostlist.hpp"
+#include "model/catalog.hpp"
 #include "shell/hooks.hpp"
 #include "sys/sha256.hpp"
 
@@ -54,6 +55,13 @@ TEST(TarWriter, HoldsAFilePastEightGibibytes) {
   const Stream stream = [&] { return std::string_view(bytes); };
   LibarchiveReader reader(stream);
   EXPECT_EQ(archive_entry_size(reader.next_entry()), size);
+}
+
+TEST(InstallCommand, GivesEveryCallThePipAndThePins) {
+  EXPECT_EQ(builtin_catalog_for({}).install_command("onnxruntime-gpu", Version("1.18.0"),
+                                                    "pip install numpy && pip install o=={version}",
+                                                    "py -m pip"),
+            "py -m pip install numpy 'numpy<2' && py -m pip install o==1.18.0 'numpy<2'");
 }
 
 TEST(Hooks, KeepWhatWasAddedBehindThem) {
