@@ -10,6 +10,7 @@
 #include "model/settings.hpp"
 #include "prefix/activation.hpp"
 #include "probe/probe.hpp"
+#include "python/packages.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
@@ -152,7 +153,7 @@ void report_next_steps(const Output& output, const Invocation& invocation, const
   std::vector<Strings> next{
       {"Activate", "source " + shell_word(prefix + "/" + activation_file(invocation.environment))}};
   for (const LockedFramework& framework : lock.frameworks) {
-    if (invocation.arguments.install_framework) break;
+    if (is_installed(framework, prefix)) continue;
     next.push_back(
         {"Install", catalog.install_command(framework.name, framework.version, framework.install) +
                         (framework.python.empty() ? "" : "  # Python " + framework.python)});

@@ -103,7 +103,7 @@ std::vector<Layer> layers_of(const Generation& source, const Lock& lock, const G
   std::vector<Layer> layers;
   layers.reserve(by_component.size() + 1);
   for (auto& [name, layer] : by_component) layers.push_back(std::move(layer));
-  std::ranges::stable_partition(layers, [](const Layer& layer) {
+  std::stable_partition(layers.begin(), layers.end(), [](const Layer& layer) {
     return !has(Strings{"cuda-compat", "cudnn", "cutensor"}, layer.name);
   });
   layers.push_back(std::move(last));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "prefix/activation.hpp"
 #include "probe/python.hpp"
 
 namespace gpuenv {
@@ -68,6 +69,19 @@ std::vector<Strings> pip_calls(const Lock& lock, const Catalog& catalog, const S
   calls.front().insert(calls.front().end(), more.begin(), more.end());
   if (calls.front().empty()) calls.erase(calls.begin());
   return calls;
+}
+
+bool is_installed(const LockedFramework& framework, const fs::path& prefix) {
+  const auto is_it = [&](const Distribution& found) {
+    return found.name == own_package(framework.install) &&
+           found.version.substr(0, found.version.find('+')) == framework.version.text();
+  };
+  try {
+    return is_python_environment(prefix) &&
+           std::ranges::any_of(read_python(prefix, {}).distributions, is_it);
+  } catch (const Error&) {
+    return false;  // A conda environment need have no Python.
+  }
 }
 
 void check_no_rival(const fs::path& python, const Lock& lock, const Catalog& catalog,

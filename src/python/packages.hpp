@@ -13,6 +13,9 @@ namespace gpuenv {
 // involved: throws if the lock's command is anything but such calls.
 std::vector<Strings> pip_calls(const Lock& lock, const Catalog& catalog, const Strings& more);
 
+// Whether the prefix is a Python environment with this release in it.
+bool is_installed(const LockedFramework& framework, const fs::path& prefix);
+
 // Throws if the environment has another build of a framework, which pip would leave in place.
 void check_no_rival(const fs::path& python, const Lock& lock, const Catalog& catalog,
                     const Environment& environment);

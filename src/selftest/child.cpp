@@ -22,6 +22,9 @@ void load(const std::string& soname, const std::string& kind, const char* symbol
   const SharedLibrary library(soname);
   if (!library) throw failure("cannot_open", library.error());
   tell("file", library.file());
+  // The status cannot tell this: the runtime itself gives -1 over a libcuda that is no real driver.
+  if (!kind.empty() && library.function<void()>(symbol) == nullptr)
+    return tell("no_function", symbol);
   int first = 0;
   int second = 0;
   int third = 0;

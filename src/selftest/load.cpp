@@ -46,7 +46,7 @@ std::vector<Expected> expected_libraries(const Subject& subject) {
 
 std::pair<Status, std::string> judge_version(const Expected& library, const Answer& answer) {
   const std::string status = answer.get("status");
-  if (status == std::to_string(SharedLibrary::missing)) {
+  if (answer.has("no_function")) {
     return {Status::failed, fmt::format("it has no function {}", library.call.symbol)};
   }
   // Before CUDA 12 the runtime starts the driver even for this, and fails with none.

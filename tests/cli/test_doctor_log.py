@@ -24,6 +24,11 @@ MESSAGES = [
     ("ptx_newer_than_driver", "cuModuleLoadData failed with 'CUDA_ERROR_UNSUPPORTED_PTX_VERSION'"),
     ("compat_libcuda", "Error 804: forward compatibility was attempted on non supported HW"),
     ("driver_library_mismatch", "Failed to initialize NVML: Driver/library version mismatch"),
+    ("driver_library_mismatch", "NVRM: API mismatch: the client has the version 550.90.07, but"),
+    (
+        "driver_library_mismatch",
+        "NVRM: API mismatch: the client 'x' (pid 7)\nNVRM: has the version",
+    ),
     ("stub_libcuda", "ggml_cuda_init: failed to initialize CUDA: CUDA driver is a stub library"),
     ("device_not_ready", "Unable to open /dev/kfd read-write: Permission denied"),
     ("gpu_too_new", "B200 with CUDA capability sm_100 is not compatible with the current PyTorch"),
@@ -103,6 +108,11 @@ def test_the_fix_suits_the_gpu_in_the_log(user):
 def test_look_alikes_tell_no_facts(user):
     log = judge(user, "gpytorch==1.11.0\nCUDA Driver Version : 12040\n", exit=0)["log"]
     assert (log["frameworks"], log["driver"]) == ([], None)
+
+
+def test_the_open_drivers_banner_tells_its_version(user):
+    text = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.65.06  Release Build"
+    assert judge(user, text, exit=0)["log"]["driver"] == "580.65.06"
 
 
 def test_an_optional_library_is_no_error(user):

@@ -67,6 +67,7 @@ def test_the_whole_way_after_a_failure(researcher):
     add_wheel(researcher.wheels, "ipykernel", "6.0")
     text = researcher.run("apply", *options, "--prefix", researcher.prefix).stdout
     assert "and imports" in text and "outside the atomic switch" in text
+    assert "pip install" not in researcher.run("apply", "--prefix", researcher.prefix).stdout
     script = '. "$0/activate" && python -c "import tensorflow"'
     subprocess.run(["sh", "-c", script, researcher.prefix], env=researcher.env, check=True)
     assert "VIRTUAL_ENV" in (researcher.home / "m.lua").read_text()

@@ -84,6 +84,7 @@ def python_with():
 
 @pytest.fixture(scope="session")
 def portable():
+    """It compiles gpuenv again, so a test that takes it is `slow`."""
     subprocess.run([REPOSITORY / "packaging/build", "portable"], check=True)
     return REPOSITORY / "build/packages"
 

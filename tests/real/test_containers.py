@@ -149,6 +149,7 @@ def test_the_dockerfile_from_the_source(room, base, mirror):
     build_dockerfile(room, base, mirror)
 
 
+@slow
 def test_the_apptainer_definition(room, base, portable, conda_tool, mirror):
     """Apptainer reads the definition and lays out the root; the scripts then run in a chroot."""
     tool = conda_tool("apptainer")

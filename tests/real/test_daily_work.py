@@ -9,13 +9,14 @@ import sys
 
 import pytest
 from support.shells import states
-from support.user import CACHE, client_settings
+from support.user import CACHE, client_settings, slow
 
 NOTEBOOK = """
 import sys
 from jupyter_client.manager import start_new_kernel
 manager, client = start_new_kernel(kernel_name=sys.argv[1], startup_timeout=300)
 client.execute_interactive(sys.argv[2], timeout=300)
+client.stop_channels()
 manager.shutdown_kernel(now=True)
 """
 COUNT = "import tensorflow as tf; print('GPUs:', len(tf.config.list_physical_devices('GPU')))"
@@ -29,6 +30,16 @@ def only_with(folder, *programs):
     return str(folder)
 
 
+def test_a_kernel_follows_the_prefix(site):
+    site.apply("tensorflow==2.3", "--jupyter-kernel", "tf", "--python", sys.executable)
+    site.apply("tensorflow==2.4")
+    code = "import ctypes; ctypes.CDLL('libcudnn.so.8'); print(open('/proc/self/maps').read())"
+    command = [sys.executable, "-c", NOTEBOOK, "tf", code]
+    mapped = subprocess.check_output(command, env=site.env, text=True)
+    assert f"{site.prefix}/.gpuenv/generations/2/lib/libcudnn.so.8.0.5\n" in mapped
+
+
+@slow
 def test_tensorflow_2_4_from_nothing_through_micromamba(real):
     request = ["tensorflow==2.4", "--driver", "450.51.06", "--gpu", "V100"]
     prefix = real.install("whole way", *request)

@@ -51,7 +51,7 @@ def test_load_swap_and_unload(site, modules, start):
 def test_text_stays_text(site, modules, request):
     prefix = install(site, "2.4", AWKWARD, "--set", f"NOTE={AWKWARD} ]] [exec id] a:b")
     if "lmod tcl" in request.node.name:
-        with pytest.raises(AssertionError, match="write a .lua modulefile"):
+        with pytest.raises(AssertionError, match=r"write\s+a\s+\.lua"):
             modules("module load tf/2.4")
         prefix = install(site, "2.4", AWKWARD.translate(str.maketrans("", "", '"\\é')))
     before, loaded, after = modules("module load tf/2.4", "module unload tf")

@@ -40,6 +40,7 @@ def in_venv(package, folder, real, lock):
     assert not [path for path in (folder / "venv").rglob("*gpuenv*") if path.is_file()]
 
 
+@slow
 def test_the_wheel(portable, tmp_path, real, lock):
     in_venv(next(portable.glob("*manylinux_2_17*.whl")), tmp_path, real, lock)
 
@@ -67,6 +68,7 @@ def test_the_deb(deb, debian, tmp_path, lock, serve):
 
 
 @needs_root
+@slow
 def test_the_tarball_on_glibc_2_17_alone(portable, conda_tool, tmp_path, lock, serve, certificate):
     root = tmp_path / "root"
     sysroot = next(conda_tool("sysroot_linux-64=2.17").glob("x86_64-conda-linux-gnu/sysroot"))
@@ -100,6 +102,7 @@ def test_the_tarball_on_glibc_2_17_alone(portable, conda_tool, tmp_path, lock, s
     plans_and_applies(run, lock)
 
 
+@slow
 def test_two_builds_write_the_same_image(portable, real, lock, tmp_path):
     """They share no compiler and no library."""
     subprocess.run(["tar", "-xf", next(portable.glob("*.tar.gz")), "-C", tmp_path], check=True)
@@ -109,6 +112,7 @@ def test_two_builds_write_the_same_image(portable, real, lock, tmp_path):
     assert digest == real.json(*words, tmp_path / "b")["digest"]
 
 
+@slow
 def test_the_portable_program_hides_no_missing_library(portable, tmp_path):
     subprocess.run(["tar", "-xf", next(portable.glob("*.tar.gz")), "-C", tmp_path], check=True)
     for file in tmp_path.glob("*/lib/gpuenv/*"):

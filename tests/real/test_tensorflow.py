@@ -52,6 +52,13 @@ def test_no_gpu_before_activation_and_one_after(real, set_up, release):
     assert_finds_its_libraries(real.python_report(python, DISCOVER, prefix), prefix)
 
 
+def test_a_driver_that_the_runtime_cannot_use_is_not_the_runtimes_fault(real, set_up):
+    _, prefix = set_up("2.4")
+    checks = real.json("selftest", "--no-gpu", "--prefix", prefix)["checks"]
+    runtime = next(check for check in checks if check["name"] == "libcudart.so.11.0")
+    assert runtime["status"] == "passed" and "error -1" in runtime["detail"]
+
+
 def test_two_prefixes_side_by_side(real, set_up):
     pairs = [set_up("2.3"), set_up("2.4")]
     with ThreadPoolExecutor() as shells:
