@@ -40,10 +40,10 @@ Lock present_lock(const Prefix& prefix) {
 }
 
 // Who only asks for a setting or a hook does not expect a lock that lies about to be installed.
-void remark_on_stray_lock(Plan& plan, const Arguments& arguments, const Lock& present) {
+void remark_on_stray_lock(Plan& plan, const ApplyArguments& arguments, const Lock& present) {
   const bool small_edit = !arguments.set.empty() || !arguments.unset.empty() || arguments.hook ||
                           !arguments.jupyter_kernel.empty();
-  if (!small_edit || !arguments.lock.empty() || present.requirements.empty() ||
+  if (!small_edit || !arguments.lock.file.empty() || present.requirements.empty() ||
       present.requirements == plan.lock.requirements)
     return;
   plan.warnings.push_back(
@@ -53,7 +53,7 @@ void remark_on_stray_lock(Plan& plan, const Arguments& arguments, const Lock& pr
 }
 
 // The prefix keeps its settings from one lock to the next.
-void choose_settings(Plan& plan, const Arguments& arguments, const Lock& present) {
+void choose_settings(Plan& plan, const ApplyArguments& arguments, const Lock& present) {
   Environment& settings = plan.lock.settings;
   settings.insert(present.settings.begin(), present.settings.end());
   for (const std::string& name : arguments.unset) {
@@ -161,19 +161,21 @@ void report_next_steps(const Output& output, const Invocation& invocation, const
   output.table(next, false);
 }
 
-Exit run(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+Exit run(const Invocation& invocation, const ApplyArguments& given) {
+  ApplyArguments arguments = given;
+  arguments.request.python_is_only_an_interpreter =
+      given.install_framework || !given.jupyter_kernel.empty();
   if (arguments.require_gpu && arguments.no_selftest) {
     throw bad_input("usage", "--require-gpu and --no-selftest contradict each other",
                     {"drop one of them"});
   }
   catch_interrupts();
   const Output output(invocation);
-  const Prefix prefix = chosen_prefix(invocation);
-  const Catalog catalog = catalog_for_request(arguments);
-  Plan plan = chosen_plan(invocation, catalog, prefix);
+  const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
+  const Catalog catalog = catalog_for_request(invocation, arguments.request);
+  Plan plan = chosen_plan(invocation, arguments.request, arguments.lock, catalog, prefix);
   const Lock present = present_lock(prefix);
-  if (!names_requirements(arguments)) {
+  if (!names_requirements(arguments.request)) {
     compare_with_machine(plan, probe(invocation.environment, catalog, {}));
     remark_on_stray_lock(plan, arguments, present);
   }
@@ -186,9 +188,9 @@ Exit run(const Invocation& invocation) {
   const Strings differences = prefix.differences(lock);
   const bool changed = !differences.empty();
   if (changed) prefix.check_writable();
-  const Extras extras(invocation, prefix, lock);
+  const Extras extras(invocation, arguments, prefix, lock);
   const Store store(invocation.environment);
-  const FetchSettings settings = fetch_settings(invocation);
+  const FetchSettings settings = fetch_settings(invocation, arguments.lock, arguments.jobs);
   const auto current = prefix.current();
   const bool needs_store = changed && !(current && holds_undamaged(*current, lock));
   const Fd in_use = changed && !arguments.dry_run ? store.use_for(prefix.folder()) : Fd();
@@ -245,27 +247,28 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command apply_command() {
+Command apply_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<ApplyArguments>();
   return {
       "apply",
       "Make a prefix match a requirement or a lock; also repairs one",
-      {request_options(),
-       prefix_options(),
-       lock_options(),
+      {request_options(arguments->request),
+       prefix_options(arguments->prefix),
+       lock_options(arguments->lock),
        {{"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
-         &Arguments::jobs},
-        {"--dry-run", "", "Show the actions and the sources; contact nothing", &Arguments::dry_run},
+         &arguments->jobs},
+        {"--dry-run", "", "Show the actions and the sources; contact nothing", &arguments->dry_run},
         {"--no-selftest", "", "Switch to the new generation without proving it",
-         &Arguments::no_selftest},
+         &arguments->no_selftest},
         {"--require-gpu", "", "Fail with exit code 4 unless the GPU checks run",
-         &Arguments::require_gpu},
+         &arguments->require_gpu},
         {"--set", "VAR=VALUE", "Keep this variable in the activation (repeatable)",
-         &Arguments::set},
-        {"--unset", "VAR", "Take such a variable out again (repeatable)", &Arguments::unset}},
-       extras_options(),
-       machine_options(),
-       report_options()},
-      run};
+         &arguments->set},
+        {"--unset", "VAR", "Take such a variable out again (repeatable)", &arguments->unset}},
+       extras_options(*arguments),
+       machine_options(arguments->request.machines),
+       report_options(invocation)},
+      run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -15,13 +15,13 @@
 namespace gpuenv {
 namespace {
 
-fs::path named_python(const Invocation& invocation) {
-  const std::string& python = invocation.arguments.python;
+fs::path named_python(const Invocation& invocation, const ApplyArguments& arguments) {
+  const std::string& python = arguments.request.python;
   return python.empty() ? fs::path() : read_python(python, invocation.environment).executable;
 }
 
-Strings local_mirrors(const Invocation& invocation) {
-  Strings folders = invocation.arguments.mirrors;
+Strings local_mirrors(const Invocation& invocation, const ApplyArguments& arguments) {
+  Strings folders = arguments.lock.mirrors;
   if (folders.empty()) folders = {value_of(invocation.environment, "GPUENV_MIRROR")};
   std::erase_if(folders, [](const std::string& m) { return m.empty() || is_remote(m); });
   return folders;
@@ -29,25 +29,26 @@ Strings local_mirrors(const Invocation& invocation) {
 
 }  // namespace
 
-Options extras_options() {
+Options extras_options(ApplyArguments& arguments) {
   return {
       {"--install-framework", "",
        "Then make the prefix a Python environment, and install the framework with pip",
-       &Arguments::install_framework},
+       &arguments.install_framework},
       {"--hook", "", "Have the prefix's venv or conda environment activate it too",
-       &Arguments::hook},
+       &arguments.hook},
       {"--jupyter-kernel", "NAME", "Register a Jupyter kernel that starts in the environment",
-       &Arguments::jupyter_kernel},
+       &arguments.jupyter_kernel},
       {"--modulefile", "PATH", "Write a modulefile: Lua if it ends in .lua, else Tcl (repeatable)",
-       &Arguments::modulefiles}};
+       &arguments.modulefiles}};
 }
 
-Extras::Extras(const Invocation& invocation, const Prefix& prefix, const Lock& lock)
+Extras::Extras(const Invocation& invocation, const ApplyArguments& arguments, const Prefix& prefix,
+               const Lock& lock)
     : invocation_(invocation),
+      arguments_(arguments),
       prefix_(prefix),
       lock_(lock),
       python_(prefix.folder() / "bin/python") {
-  const Arguments& arguments = invocation.arguments;
   if (arguments.install_framework) prepare_python();
   if (arguments.hook && (!python_source_ || python_source_->kind == PythonSource::Kind::prefix))
     (void)rewrites_to_hook(prefix.folder());
@@ -81,21 +82,21 @@ void Extras::prepare_python() {
   }
   Strings names;
   for (const LockedFramework& framework : lock_.frameworks) names.push_back(framework.name);
-  const Catalog catalog = load_catalog_for(invocation_.arguments, names);
-  const bool kernel = !invocation_.arguments.jupyter_kernel.empty();
+  const Catalog catalog = load_catalog_for(invocation_, names);
+  const bool kernel = !arguments_.jupyter_kernel.empty();
   pip_calls_ = pip_calls(lock_, catalog, kernel ? Strings{"ipykernel"} : Strings());
-  const PythonSource source =
-      choose_python(prefix_.folder(), lock_, named_python(invocation_), invocation_.environment);
+  const PythonSource source = choose_python(
+      prefix_.folder(), lock_, named_python(invocation_, arguments_), invocation_.environment);
   if (source.kind == PythonSource::Kind::prefix)
     check_no_rival(python_, lock_, catalog, invocation_.environment);
   python_source_ = source;
 }
 
 void Extras::prepare_kernel() {
-  kernel_ = kernel_file(invocation_.arguments.jupyter_kernel, invocation_.environment);
+  kernel_ = kernel_file(arguments_.jupyter_kernel, invocation_.environment);
   claim_outpost(kernel_);
   if (python_source_) return;
-  if (!is_file(python_)) python_ = named_python(invocation_);
+  if (!is_file(python_)) python_ = named_python(invocation_, arguments_);
   if (python_.empty()) {
     throw bad_input(
         "not_an_environment",
@@ -120,7 +121,7 @@ std::vector<Action> Extras::actions() const {
   }
   for (const Strings& call : pip_calls_)
     actions.push_back({"run", "pip install " + shell_line(call)});
-  if (invocation_.arguments.hook) actions.push_back({"hook", prefix_.folder()});
+  if (arguments_.hook) actions.push_back({"hook", prefix_.folder()});
   if (!kernel_.empty()) actions.push_back({"write", kernel_});
   for (const fs::path& file : modulefiles_) actions.push_back({"write", file});
   return actions;
@@ -129,14 +130,14 @@ std::vector<Action> Extras::actions() const {
 JsonOut Extras::install_frameworks(const Generation& generation, Strings& done) const {
   if (!python_source_) return {};
   const Output output(invocation_);
-  const Clients clients{deactivate(invocation_.environment), invocation_.arguments.offline,
+  const Clients clients{deactivate(invocation_.environment), arguments_.lock.offline,
                         [&](const std::string& text) { output.progress(text); },
                         [&](std::string_view text) { output.relay(text); }};
   Strings imported;
   try {
     const Fd turn = lock_file(prefix_.folder() / ".gpuenv/lock");
     provide_python(prefix_.folder(), *python_source_, clients);
-    install_packages(python_, pip_calls_, local_mirrors(invocation_), clients);
+    install_packages(python_, pip_calls_, local_mirrors(invocation_, arguments_), clients);
     const Environment active =
         activated(invocation_.environment, lock_, generation.prefix, generation.folder);
     for (const LockedFramework& framework : lock_.frameworks) {
@@ -163,7 +164,7 @@ Strings Extras::carry_out(const Generation& generation, JsonOut& json) const {
   follow();
   json.set("python", install_frameworks(generation, done));
   if (python_source_) follow();  // The prefix may be a venv now.
-  if (invocation_.arguments.hook) {
+  if (arguments_.hook) {
     gpuenv::carry_out(rewrites_to_hook(prefix_.folder()));
     done.emplace_back("The environment's own activation now activates the libraries too.");
   }

@@ -5,13 +5,29 @@
 
 #include <optional>
 
-#include "cli/output.hpp"
+#include "cli/chosen_plan.hpp"
 #include "prefix/prefix.hpp"
 #include "python/interpreter.hpp"
 
 namespace gpuenv {
 
-Options extras_options();
+struct ApplyArguments {
+  RequestArguments request;
+  LockArguments lock;
+  std::string prefix;
+  std::string jobs;
+  bool dry_run = false;
+  bool no_selftest = false;
+  bool require_gpu = false;
+  Strings set;
+  Strings unset;
+  bool install_framework = false;
+  bool hook = false;
+  std::string jupyter_kernel;
+  Strings modulefiles;
+};
+
+Options extras_options(ApplyArguments& arguments);
 
 struct Action {
   std::string verb;
@@ -21,7 +37,8 @@ struct Action {
 class Extras {
  public:
   // Throws if a step plainly cannot succeed, so that this is known before any download.
-  Extras(const Invocation& invocation, const Prefix& prefix, const Lock& lock);
+  Extras(const Invocation& invocation, const ApplyArguments& arguments, const Prefix& prefix,
+         const Lock& lock);
 
   // For a dry run.
   [[nodiscard]] std::vector<Action> actions() const;
@@ -35,6 +52,7 @@ class Extras {
   JsonOut install_frameworks(const Generation& generation, Strings& done) const;
 
   const Invocation& invocation_;
+  const ApplyArguments& arguments_;
   const Prefix& prefix_;
   const Lock& lock_;
   std::optional<PythonSource> python_source_;

@@ -3,23 +3,20 @@
 #include <fmt/core.h>
 
 #include "cli/inputs.hpp"
-#include "cli/request.hpp"
 #include "sys/cores.hpp"
 
 namespace gpuenv {
 namespace {
 
-Lock stored_lock(const Invocation& invocation, const std::optional<Prefix>& prefix) {
-  const Arguments& arguments = invocation.arguments;
-  if (!arguments.driver.empty() || !arguments.gpus.empty() || !arguments.hosts.empty() ||
-      !arguments.skipped_hosts.empty() || arguments.reuse_system || !arguments.with.empty() ||
-      !arguments.source.empty()) {
+Lock stored_lock(const Invocation& invocation, const RequestArguments& request, std::string path,
+                 const std::optional<Prefix>& prefix) {
+  if (request.machines.given() || request.reuse_system || !request.with.empty() ||
+      !request.source.empty()) {
     throw bad_input("usage",
                     "--with, --source, --reuse-system, --driver, --gpu and --host shape a plan, "
                     "and a lock is already planned",
                     {"give them to gpuenv plan, or add a requirement to this command"});
   }
-  std::string path = arguments.lock;
   if (path.empty() && is_file("gpuenv.lock")) path = "./gpuenv.lock";
   if (path.empty() && prefix && prefix->current()) path = prefix->folder() / "gpu/gpuenv.lock";
   if (path.empty()) {
@@ -43,26 +40,27 @@ unsigned job_count(const std::string& text) {
 
 }  // namespace
 
-Options lock_options() {
+Options lock_options(LockArguments& arguments) {
   return {
       {"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
-       &Arguments::lock},
+       &arguments.file},
       {"--mirror", "URL", "Take all archives from this URL or folder; several are tried in turn",
-       &Arguments::mirrors},
-      {"--offline", "", "Use only the store and local folders", &Arguments::offline}};
+       &arguments.mirrors},
+      {"--offline", "", "Use only the store and local folders", &arguments.offline}};
 }
 
-FetchSettings fetch_settings(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
-  return {invocation.environment, arguments.mirrors, arguments.offline, job_count(arguments.jobs)};
+FetchSettings fetch_settings(const Invocation& invocation, const LockArguments& arguments,
+                             const std::string& jobs) {
+  return {invocation.environment, arguments.mirrors, arguments.offline, job_count(jobs)};
 }
 
-Plan chosen_plan(const Invocation& invocation, const Catalog& catalog,
+Plan chosen_plan(const Invocation& invocation, const RequestArguments& request,
+                 const LockArguments& lock, const Catalog& catalog,
                  const std::optional<Prefix>& prefix) {
-  const Arguments& arguments = invocation.arguments;
-  if (!names_requirements(arguments)) return {stored_lock(invocation, prefix)};
-  Plan plan = make_plan(invocation, catalog, load_site(invocation, catalog));
-  if (!arguments.lock.empty())
+  if (!names_requirements(request)) return {stored_lock(invocation, request, lock.file, prefix)};
+  Plan plan =
+      make_plan(invocation, request, catalog, site_for_request(invocation, request, catalog));
+  if (!lock.file.empty())
     plan.warnings.push_back({"lock_ignored", "--lock is ignored, since a requirement was given"});
   return plan;
 }

@@ -5,18 +5,28 @@
 #include <optional>
 
 #include "cli/output.hpp"
+#include "cli/request.hpp"
 #include "fetch/location.hpp"
 #include "prefix/prefix.hpp"
 #include "resolve/plan.hpp"
 
 namespace gpuenv {
 
+struct LockArguments {
+  std::string file;
+  Strings mirrors;
+  bool offline = false;
+};
+
 // --lock, --mirror and --offline.
-Options lock_options();
-FetchSettings fetch_settings(const Invocation& invocation);
+Options lock_options(LockArguments& arguments);
+// `jobs` is the value of --jobs, if there is one.
+FetchSettings fetch_settings(const Invocation& invocation, const LockArguments& arguments,
+                             const std::string& jobs = "");
 
 // A plan for the requirements, else --lock, else ./gpuenv.lock, else the prefix's own lock.
-Plan chosen_plan(const Invocation& invocation, const Catalog& catalog,
+Plan chosen_plan(const Invocation& invocation, const RequestArguments& request,
+                 const LockArguments& lock, const Catalog& catalog,
                  const std::optional<Prefix>& prefix);
 
 }  // namespace gpuenv

@@ -11,12 +11,23 @@
 namespace gpuenv {
 namespace {
 
-const Options dry_run_option{
-    {"--dry-run", "", "Only say what would be deleted", &Arguments::dry_run}};
+struct RemoveArguments {
+  std::string prefix;
+  bool dry_run = false;
+};
 
-void report(const Invocation& invocation, const Sweeper& sweeper) {
+struct GcArguments {
+  std::string prefix;
+  bool old_generations = false;
+  bool dry_run = false;
+};
+
+Options dry_run_option(bool& dry_run) {
+  return {{"--dry-run", "", "Only say what would be deleted", &dry_run}};
+}
+
+void report(const Invocation& invocation, const Sweeper& sweeper, bool dry_run) {
   const Output output(invocation);
-  const bool dry_run = invocation.arguments.dry_run;
   for (const std::string& path : sweeper.removed)
     output.line((dry_run ? "would delete " : "deleted ") + path);
   for (const std::string& path : sweeper.restored)
@@ -33,11 +44,11 @@ void report(const Invocation& invocation, const Sweeper& sweeper) {
                     .set("freed_bytes", sweeper.freed_bytes));
 }
 
-Exit run_remove(const Invocation& invocation) {
-  Sweeper sweeper(invocation.arguments.dry_run);
-  const Prefix prefix = chosen_prefix(invocation);
+Exit run_remove(const Invocation& invocation, const RemoveArguments& arguments) {
+  Sweeper sweeper(arguments.dry_run);
+  const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
   remove_prefix(prefix, sweeper);
-  report(invocation, sweeper);
+  report(invocation, sweeper, arguments.dry_run);
   if (is_python_environment(prefix.folder()))
     Output(invocation)
         .line("The Python environment and its packages stay in " + prefix.folder().string() + ".");
@@ -48,14 +59,13 @@ Exit run_remove(const Invocation& invocation) {
   return Exit::ok;
 }
 
-Exit run_gc(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+Exit run_gc(const Invocation& invocation, const GcArguments& arguments) {
   std::vector<Prefix> thinned;
-  if (arguments.old_generations) thinned.push_back(chosen_prefix(invocation));
+  if (arguments.old_generations) thinned.push_back(chosen_prefix(invocation, arguments.prefix));
   for (const Prefix& prefix : thinned) (void)prefix.require_current();
   Sweeper sweeper(arguments.dry_run);
   collect_garbage(Store(invocation.environment), thinned, sweeper);
-  report(invocation, sweeper);
+  report(invocation, sweeper, arguments.dry_run);
   if (!arguments.prefix.empty() && !arguments.old_generations) {
     Output(invocation)
         .warning("the prefix's old generations are kept; add --old-generations to delete them");
@@ -65,22 +75,25 @@ Exit run_gc(const Invocation& invocation) {
 
 }  // namespace
 
-Command remove_command() {
+Command remove_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<RemoveArguments>();
   return {"remove",
           "Take gpuenv's entries out of a prefix",
-          {prefix_options(), dry_run_option, report_options()},
-          run_remove};
+          {prefix_options(arguments->prefix), dry_run_option(arguments->dry_run),
+           report_options(invocation)},
+          run_with(run_remove, arguments)};
 }
 
-Command gc_command() {
+Command gc_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<GcArguments>();
   return {"gc",
           "Free the store entries that no prefix uses",
           {{{"--old-generations", "", "First delete all but the prefix's current generation",
-             &Arguments::old_generations}},
-           prefix_options(),
-           dry_run_option,
-           report_options()},
-          run_gc};
+             &arguments->old_generations}},
+           prefix_options(arguments->prefix),
+           dry_run_option(arguments->dry_run),
+           report_options(invocation)},
+          run_with(run_gc, arguments)};
 }
 
 }  // namespace gpuenv

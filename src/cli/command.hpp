@@ -3,6 +3,7 @@
 // What a command declares about itself. Only command_line.cpp knows the parser.
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -13,98 +14,60 @@
 
 namespace gpuenv {
 
-// The values of all options; each command binds those that it takes.
-struct Arguments {
-  Strings words;  // The positional ones.
+// What all commands share. The rest of a command's arguments are a struct of its own.
+struct Invocation {
+  Environment environment;
   bool json = false;
   bool quiet = false;
   Strings data;
-  std::string driver;
-  Strings gpus;
-  Strings hosts;
-  Strings requirement_files;
-  std::string python;
-  Strings with;
-  std::string source;
-  bool reuse_system = false;
-  std::string output;
-  bool no_lock = false;
-  std::string prefix;
-  std::string lock;
-  Strings mirrors;
-  std::string jobs;
-  bool deep = false;
-  std::string to;
-  bool old_generations = false;
-  bool offline = false;
-  std::string binary;
-  std::string log;
-  bool log_only = false;
-  std::string env;
-  std::string baseline;
-  bool report = false;
-  bool dry_run = false;
-  bool no_selftest = false;
-  bool require_gpu = false;
-  bool no_gpu = false;
-  Strings set;
-  Strings unset;
-  bool install_framework = false;
-  bool hook = false;
-  std::string jupyter_kernel;
-  Strings modulefiles;
-  std::string visible_gpus;
-  std::string slurm;
-  Strings skipped_hosts;
-  std::string oci;
-  std::string base;
-  std::string at;
-  std::string tag;
-  std::string sbom;
 };
 
 struct Option {
   std::string names;  // "-o,--output"; a name without dashes is positional.
-  std::string
-      value;  // What the help calls its value. One in brackets may be left out, and is then "-".
+  // What the help calls its value. One in brackets may be left out, and is then "-".
+  std::string value;
   std::string help;
-  std::variant<bool Arguments::*, std::string Arguments::*, Strings Arguments::*> target;
+  std::variant<bool*, std::string*, Strings*> target;
 };
 
 using Options = std::vector<Option>;
-
-struct Invocation {
-  Arguments arguments;
-  Environment environment;
-};
 
 struct Command {
   std::string name;
   std::string summary;
   std::vector<Options> options;
-  Exit (*run)(const Invocation&);
+  std::function<Exit(const Invocation&)> run;
 };
 
-Command probe_command();
-Command doctor_command();
-Command list_command();
-Command plan_command();
-Command apply_command();
+// A command's `run`. It keeps alive the arguments that the command's options point into.
+template <typename Arguments>
+auto run_with(Exit (*run)(const Invocation&, const Arguments&),
+              const std::shared_ptr<Arguments>& arguments) {
+  return [run, arguments](const Invocation& invocation) { return run(invocation, *arguments); };
+}
+
+Command probe_command(Invocation& invocation);
+Command doctor_command(Invocation& invocation);
+Command list_command(Invocation& invocation);
+Command plan_command(Invocation& invocation);
+Command apply_command(Invocation& invocation);
 Command run_command();
-Command selftest_command();
-Command status_command();
-Command rollback_command();
-Command remove_command();
-Command gc_command();
-Command fetch_command();
-Command export_command();
+Command selftest_command(Invocation& invocation);
+Command status_command(Invocation& invocation);
+Command rollback_command(Invocation& invocation);
+Command remove_command(Invocation& invocation);
+Command gc_command(Invocation& invocation);
+Command fetch_command(Invocation& invocation);
+Command export_command(Invocation& invocation);
 Command completion_command();
 Command manpage_command();
 
-std::vector<Command> all_commands();
+// Their shared options point into `invocation`.
+std::vector<Command> all_commands(Invocation& invocation);
 
-// Fills `arguments` and returns the command to run; null if help or the version was printed.
+// Fills the options' targets and returns the command to run; null if help or the version was
+// printed.
 const Command* parse_command_line(const Strings& words, const std::vector<Command>& commands,
-                                  Arguments& arguments);
+                                  Invocation& invocation);
 
 }  // namespace gpuenv

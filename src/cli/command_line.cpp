@@ -9,16 +9,16 @@ std::string refuse_empty(const std::string& value) {
   return value.empty() ? "the value is empty; is a shell variable unset?" : "";
 }
 
-void bind(CLI::App& app, const Option& option, Arguments& arguments) {
-  if (const auto* flag = std::get_if<bool Arguments::*>(&option.target)) {
-    app.add_flag(option.names, arguments.**flag, option.help);
-  } else if (const auto* text = std::get_if<std::string Arguments::*>(&option.target)) {
-    CLI::Option* added = app.add_option(option.names, arguments.**text, option.help);
+void bind(CLI::App& app, const Option& option) {
+  if (const auto* flag = std::get_if<bool*>(&option.target)) {
+    app.add_flag(option.names, **flag, option.help);
+  } else if (const auto* text = std::get_if<std::string*>(&option.target)) {
+    CLI::Option* added = app.add_option(option.names, **text, option.help);
     added->type_name(option.value)->check(refuse_empty, "");
     if (option.value.starts_with('[')) added->expected(0, 1)->default_str("-");
   } else {
     // Values are kept as typed: CLI11's own lists would split "[a,b]".
-    Strings& list = arguments.*std::get<Strings Arguments::*>(option.target);
+    Strings& list = *std::get<Strings*>(option.target);
     CLI::Option* added = app.add_option(
         option.names,
         [&list](const CLI::results_t& values) {
@@ -30,6 +30,15 @@ void bind(CLI::App& app, const Option& option, Arguments& arguments) {
     if (option.names.starts_with('-')) added->check(refuse_empty, "");
     if (!option.names.starts_with('-')) added->expected(0, -1)->allow_extra_args();
   }
+}
+
+Strings* positional_words(const Command& command) {
+  for (const Options& group : command.options) {
+    for (const Option& option : group) {
+      if (!option.names.starts_with('-')) return std::get<Strings*>(option.target);
+    }
+  }
+  return nullptr;
 }
 
 [[noreturn]] void refuse(const std::string& message, const Strings& words,
@@ -60,7 +69,7 @@ void bind(CLI::App& app, const Option& option, Arguments& arguments) {
 }  // namespace
 
 const Command* parse_command_line(const Strings& words, const std::vector<Command>& commands,
-                                  Arguments& arguments) {
+                                  Invocation& invocation) {
   CLI::App app("Installs exactly the GPU libraries that a framework needs, without root.",
                "gpuenv");
   app.set_version_flag("--version", "gpuenv " GPUENV_VERSION);
@@ -73,7 +82,7 @@ const Command* parse_command_line(const Strings& words, const std::vector<Comman
     // What follows the program's name belongs to that program.
     if (command.name == "run") sub->positionals_at_end();
     for (const Options& group : command.options) {
-      for (const Option& option : group) bind(*sub, option, arguments);
+      for (const Option& option : group) bind(*sub, option);
     }
   }
 
@@ -95,14 +104,17 @@ const Command* parse_command_line(const Strings& words, const std::vector<Comman
     app.exit(request);
     return nullptr;
   } catch (const CLI::ParseError& error) {
-    arguments.json = has(ordered, "--json");
+    invocation.json = has(ordered, "--json");
     refuse(error.what(), ordered, commands);
   }
-  if (dashes != words.end()) {
-    arguments.words.insert(arguments.words.end(), dashes + (arguments.words.empty() ? 1 : 0),
-                           words.end());
+  const Command& command = *std::ranges::find(commands, ordered.front(), &Command::name);
+  if (dashes == words.end()) return &command;
+  if (Strings* list = positional_words(command)) {
+    list->insert(list->end(), dashes + (list->empty() ? 1 : 0), words.end());
+  } else if (dashes + 1 != words.end()) {
+    refuse(command.name + " takes nothing after --", ordered, commands);
   }
-  return &*std::ranges::find(commands, ordered.front(), &Command::name);
+  return &command;
 }
 
 }  // namespace gpuenv

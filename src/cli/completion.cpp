@@ -9,6 +9,10 @@
 namespace gpuenv {
 namespace {
 
+struct CompletionArguments {
+  Strings words;
+};
+
 // What may follow an option, or stand as a command's argument.
 struct Values {
   enum class Kind { none, words, folder, file, program };
@@ -171,8 +175,8 @@ std::string fish_completions(const std::vector<Command>& commands, const Catalog
   return script;
 }
 
-Exit run(const Invocation& invocation) {
-  const std::string shell = join(invocation.arguments.words, " ");
+Exit run(const Invocation& invocation, const CompletionArguments& arguments) {
+  const std::string shell = join(arguments.words, " ");
   if (!has(Strings{"bash", "zsh", "fish"}, shell)) {
     throw bad_input("usage",
                     shell.empty() ? "no shell was named"
@@ -181,17 +185,19 @@ Exit run(const Invocation& invocation) {
   }
   const auto render =
       shell == "bash" ? bash_script : (shell == "zsh" ? zsh_script : fish_completions);
-  Output::document(render(all_commands(), load_catalog(invocation.arguments)));
+  Invocation unused;
+  Output::document(render(all_commands(unused), load_catalog(invocation)));
   return Exit::ok;
 }
 
 }  // namespace
 
 Command completion_command() {
+  const auto arguments = std::make_shared<CompletionArguments>();
   return {"completion",
           "Print the completion script for a shell",
-          {{{"shell", "", "bash, zsh or fish", &Arguments::words}}},
-          run};
+          {{{"shell", "", "bash, zsh or fish", &arguments->words}}},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "cli/doctor_output.hpp"
+#include "cli/hosts.hpp"
 #include "cli/inputs.hpp"
 #include "doctor/privacy.hpp"
 #include "prefix/activation.hpp"
@@ -16,7 +17,20 @@
 namespace gpuenv {
 namespace {
 
-void check_usage(const Arguments& arguments) {
+struct DoctorArguments {
+  Strings words;
+  std::string python;
+  std::string prefix;
+  std::string binary;
+  std::string log;
+  bool log_only = false;
+  std::string env;
+  std::string baseline;
+  bool report = false;
+  MachineArguments machines;
+};
+
+void check_usage(const Invocation& invocation, const DoctorArguments& arguments) {
   const auto refuse = [](const std::string& message, const std::string& hint) {
     throw bad_input("usage", message, {hint});
   };
@@ -27,7 +41,7 @@ void check_usage(const Arguments& arguments) {
            .empty())
     refuse("--log-only looks at nothing on this machine",
            "leave it out, or leave out --binary, --python, --prefix, --env and --baseline");
-  if (arguments.report && arguments.json)
+  if (arguments.report && invocation.json)
     refuse("--report prints Markdown, and --json prints JSON", "choose one");
   for (const std::string& word : arguments.words) {
     if (is_file(word))
@@ -55,7 +69,7 @@ Environment read_environment(const std::string& path) {
   return parse_environment(read_input(path, "the saved environment"), path);
 }
 
-std::string machine_flags(const Arguments& arguments) {
+std::string machine_flags(const MachineArguments& arguments) {
   std::string flags = arguments.driver.empty() ? "" : " --driver " + shell_word(arguments.driver);
   for (const std::string& gpu : arguments.gpus) flags += " --gpu " + shell_word(gpu);
   for (const std::string& host : arguments.hosts) flags += " --host " + shell_word(host);
@@ -64,10 +78,11 @@ std::string machine_flags(const Arguments& arguments) {
   return flags;
 }
 
-void choose_machine(Scene& scene, const Invocation& invocation, const Question& question) {
-  scene.machine_flags = machine_flags(invocation.arguments);
+void choose_machine(Scene& scene, const Invocation& invocation, const DoctorArguments& arguments,
+                    const Question& question) {
+  scene.machine_flags = machine_flags(arguments.machines);
   if (!scene.machine_flags.empty()) {
-    scene.site = load_site(invocation, scene.catalog);
+    scene.site = load_site(invocation, arguments.machines, scene.catalog, arguments.words);
     return;
   }
   Machine machine = probe(invocation.environment, scene.catalog, {.driver = !question.log_only});
@@ -85,8 +100,9 @@ void choose_machine(Scene& scene, const Invocation& invocation, const Question& 
 }
 
 // Returns the lock of the prefix, after which the scene has the environment of its activation.
-std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation, Question& question) {
-  const Prefix prefix = chosen_prefix(invocation);
+std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation,
+                                 const DoctorArguments& arguments, Question& question) {
+  const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
   scene.prefix = prefix.folder();
   if (!prefix.current() && name_taken(prefix.folder() / "bin/python")) return std::nullopt;
   const Generation generation = prefix.require_current();
@@ -103,7 +119,7 @@ std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation, Que
   return lock;
 }
 
-void choose_python(Scene& scene, const Arguments& arguments) {
+void choose_python(Scene& scene, const DoctorArguments& arguments) {
   if (!arguments.python.empty())
     return add_python(scene, read_python(arguments.python, scene.environment));
   if (!arguments.prefix.empty()) {
@@ -115,11 +131,12 @@ void choose_python(Scene& scene, const Arguments& arguments) {
     add_python_on_path(scene);
 }
 
-void choose_workloads(Scene& scene, const Invocation& invocation, Question& question) {
-  const Arguments& arguments = invocation.arguments;
+void choose_workloads(Scene& scene, const Invocation& invocation, const DoctorArguments& arguments,
+                      Question& question) {
   if (!question.log_only) scene.prefix = value_of(scene.environment, "GPUENV_PREFIX");
-  const std::optional<Lock> lock =
-      arguments.prefix.empty() ? std::nullopt : enter_prefix(scene, invocation, question);
+  const std::optional<Lock> lock = arguments.prefix.empty()
+                                       ? std::nullopt
+                                       : enter_prefix(scene, invocation, arguments, question);
   choose_python(scene, arguments);
   add_requirements(scene, parse_requirements(arguments.words, scene.catalog));
   if (!arguments.binary.empty()) {
@@ -154,7 +171,8 @@ void choose_workloads(Scene& scene, const Invocation& invocation, Question& ques
        .sonames = lock->sonames});
 }
 
-void print_report(const Output& output, const Invocation& invocation, const DoctorResult& result) {
+void print_report(const Output& output, const Invocation& invocation,
+                  const DoctorArguments& arguments, const DoctorResult& result) {
   std::array<char, 256> host{};
   ::gethostname(host.data(), host.size() - 1);
   Environment account{{"HOSTNAME", host.data()}};
@@ -166,18 +184,17 @@ void print_report(const Output& output, const Invocation& invocation, const Doct
       {{"HOME", real_path(value_of(invocation.environment, "HOME"))}},
       result.question.baseline.value_or(Environment())};
   for (const Node& node : result.scene.site.nodes) {
-    if (!invocation.arguments.hosts.empty())
+    if (!arguments.machines.hosts.empty())
       environments.push_back({{"HOST", node.label.substr(0, node.label.find(" ("))}});
   }
   for (const std::string& line : split(trim(anonymise(to_markdown(result), environments)), '\n'))
     output.line(line);
 }
 
-Exit run(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+Exit run(const Invocation& invocation, const DoctorArguments& arguments) {
   const Output output(invocation);
-  check_usage(arguments);
-  const Catalog catalog = load_catalog(arguments);
+  check_usage(invocation, arguments);
+  const Catalog catalog = load_catalog(invocation);
   const Knowledge knowledge = read_knowledge(doctor_data());
   const Environment environment =
       arguments.env.empty() ? invocation.environment : read_environment(arguments.env);
@@ -192,40 +209,42 @@ Exit run(const Invocation& invocation) {
   const fs::path root = named_root.empty() ? "/" : real_path(named_root);
   LoaderSystem system(root, environment);
   Scene scene{catalog, knowledge, system, root, arguments.log_only ? Environment() : environment};
-  choose_machine(scene, invocation, question);
-  choose_workloads(scene, invocation, question);
+  choose_machine(scene, invocation, arguments, question);
+  choose_workloads(scene, invocation, arguments, question);
   const Diagnosis diagnosis = diagnose(scene, question);
 
   const DoctorResult result{scene, question, diagnosis};
   output.object(to_json(result));
-  arguments.report ? print_report(output, invocation, result) : print_text(output, result);
+  arguments.report ? print_report(output, invocation, arguments, result)
+                   : print_text(output, result);
   return has(diagnosis.findings, Severity::error, &Finding::severity) ? Exit::failed : Exit::ok;
 }
 
 }  // namespace
 
-Command doctor_command() {
+Command doctor_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<DoctorArguments>();
   return {
       "doctor",
       "Explain a broken GPU set-up: the file, why it wins, and the smallest fix",
       {{{"requirement", "", "Frameworks or components to check for, such as tensorflow==2.4",
-         &Arguments::words},
+         &arguments->words},
         {"--python", "PATH", "Check this Python's frameworks (default: the one on PATH)",
-         &Arguments::python},
-        {"-p,--prefix", "DIR", "Check this prefix, as if it were active", &Arguments::prefix},
+         &arguments->python},
+        {"-p,--prefix", "DIR", "Check this prefix, as if it were active", &arguments->prefix},
         {"--binary", "FILE", "Show what this program or library loads, and why",
-         &Arguments::binary},
-        {"--log", "FILE", "Explain the errors in this log; - is standard input", &Arguments::log},
+         &arguments->binary},
+        {"--log", "FILE", "Explain the errors in this log; - is standard input", &arguments->log},
         {"--log-only", "", "The log is another machine's: do not look at this one",
-         &Arguments::log_only},
-        {"--env", "FILE", "Check under this saved output of env", &Arguments::env},
+         &arguments->log_only},
+        {"--env", "FILE", "Check under this saved output of env", &arguments->env},
         {"--baseline", "FILE", "Show the libraries that changed since this saved output of env",
-         &Arguments::baseline},
+         &arguments->baseline},
         {"--report", "", "Print Markdown for a bug tracker, without names and secrets",
-         &Arguments::report}},
-       machine_options(),
-       report_options()},
-      run};
+         &arguments->report}},
+       machine_options(arguments->machines),
+       report_options(invocation)},
+      run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -11,7 +11,16 @@
 namespace gpuenv {
 namespace {
 
-void check_usage(const Arguments& arguments) {
+struct ExportArguments {
+  std::string prefix;
+  std::string oci;
+  std::string base;
+  std::string at;
+  std::string tag;
+  std::string sbom;
+};
+
+void check_usage(const ExportArguments& arguments) {
   if (arguments.oci.empty() && arguments.sbom.empty()) {
     throw bad_input(
         "usage", "nothing to export was named",
@@ -57,8 +66,8 @@ void warn_of_limits(const Output& output, const Generation& generation) {
   }
 }
 
-void export_image(const Invocation& invocation, const Generation& generation, JsonOut& json) {
-  const Arguments& arguments = invocation.arguments;
+void export_image(const Invocation& invocation, const ExportArguments& arguments,
+                  const Generation& generation, JsonOut& json) {
   const Output output(invocation);
   const ImageRequest request{
       fs::absolute(user_path(arguments.oci, invocation.environment)).lexically_normal(),
@@ -91,12 +100,11 @@ void export_image(const Invocation& invocation, const Generation& generation, Js
   output.line(fmt::format("Push it with: skopeo copy {} docker://REGISTRY/NAME", name));
 }
 
-Exit run(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+Exit run(const Invocation& invocation, const ExportArguments& arguments) {
   check_usage(arguments);
   catch_interrupts();
   const Output output(invocation);
-  const Generation generation = chosen_prefix(invocation).require_current();
+  const Generation generation = chosen_prefix(invocation, arguments.prefix).require_current();
   for (const Drift& item : drift_of(generation)) {
     if (item.kind == "moved") continue;  // Only its scripts are wrong, and an image gets its own.
     throw failure("drift", fmt::format("the prefix has drifted: {} ({})", item.path, item.kind),
@@ -110,7 +118,7 @@ Exit run(const Invocation& invocation) {
       arguments.sbom.empty() ? "" : fs::absolute(user_path(arguments.sbom, invocation.environment));
   if (!sbom.empty()) check_sbom_file(sbom);
   JsonOut json = Output::report().set("prefix", generation.prefix.string());
-  if (!arguments.oci.empty()) export_image(invocation, generation, json);
+  if (!arguments.oci.empty()) export_image(invocation, arguments, generation, json);
   if (!sbom.empty()) {
     make_folders(sbom.parent_path());
     replace_file(name_taken(sbom) ? real_path(sbom) : sbom, sbom_of(generation).pretty());
@@ -122,20 +130,21 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command export_command() {
+Command export_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<ExportArguments>();
   return {
       "export",
       "Write a prefix as a container image, or its bill of materials",
-      {prefix_options(),
-       {{"--oci", "DIR", "Write an OCI image layout here", &Arguments::oci},
+      {prefix_options(arguments->prefix),
+       {{"--oci", "DIR", "Write an OCI image layout here", &arguments->oci},
         {"--base", "DIR", "Put the layers on this OCI layout's image; DIR:TAG picks one",
-         &Arguments::base},
-        {"--at", "PATH", "The prefix's path in the image (default: /opt/gpuenv)", &Arguments::at},
-        {"--tag", "TAG", "The image's tag (default: latest)", &Arguments::tag},
+         &arguments->base},
+        {"--at", "PATH", "The prefix's path in the image (default: /opt/gpuenv)", &arguments->at},
+        {"--tag", "TAG", "The image's tag (default: latest)", &arguments->tag},
         {"--sbom", "[FILE]", "Write a CycloneDX bill of materials (default: to standard output)",
-         &Arguments::sbom}},
-       report_options()},
-      run};
+         &arguments->sbom}},
+       report_options(invocation)},
+      run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -11,8 +11,15 @@
 namespace gpuenv {
 namespace {
 
-Exit run(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+struct FetchArguments {
+  RequestArguments request;
+  LockArguments lock;
+  std::string prefix;
+  std::string to;
+  bool dry_run = false;
+};
+
+Exit run(const Invocation& invocation, const FetchArguments& arguments) {
   if (arguments.to.empty()) {
     throw bad_input("usage", "no folder was named", {"for example: gpuenv fetch --to ./archives"});
   }
@@ -21,15 +28,16 @@ Exit run(const Invocation& invocation) {
   check_writable_folder(folder);
   catch_interrupts();
   const Output output(invocation);
-  const Catalog catalog = catalog_for_request(arguments);
+  const Catalog catalog = catalog_for_request(invocation, arguments.request);
   const bool has_prefix =
       !arguments.prefix.empty() || !value_of(invocation.environment, "GPUENV_PREFIX").empty();
   const Plan plan = chosen_plan(
-      invocation, catalog, has_prefix ? std::optional(chosen_prefix(invocation)) : std::nullopt);
+      invocation, arguments.request, arguments.lock, catalog,
+      has_prefix ? std::optional(chosen_prefix(invocation, arguments.prefix)) : std::nullopt);
   output.progress(headline(plan.lock, catalog));
   for (const Remark& warning : plan.warnings) output.warning(warning.message);
 
-  const FetchSettings settings = fetch_settings(invocation);
+  const FetchSettings settings = fetch_settings(invocation, arguments.lock);
   const std::vector<Transfer> transfers = transfers_to(folder, plan.lock, settings);
   if (arguments.dry_run) {
     for (const Transfer& transfer : transfers)
@@ -55,7 +63,7 @@ Exit run(const Invocation& invocation) {
                           plan.lock.archives.size() - transfers.size()));
   if (arguments.dry_run) return Exit::ok;
   output.line(
-      names_requirements(arguments)
+      names_requirements(arguments.request)
           ? "Carry it over, with a lock from gpuenv plan for the same request, and run there:"
           : "Carry it over, with the lock, and run there:");
   output.line("  gpuenv apply --offline --mirror DIR --lock LOCK --prefix PREFIX");
@@ -64,17 +72,18 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command fetch_command() {
+Command fetch_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<FetchArguments>();
   return {"fetch",
           "Put a lock's archives in a folder, which is then a mirror",
-          {{{"--to", "DIR", "The folder", &Arguments::to},
-            {"--dry-run", "", "Only say what would be fetched", &Arguments::dry_run}},
-           lock_options(),
-           prefix_options(),
-           request_options(),
-           machine_options(),
-           report_options()},
-          run};
+          {{{"--to", "DIR", "The folder", &arguments->to},
+            {"--dry-run", "", "Only say what would be fetched", &arguments->dry_run}},
+           lock_options(arguments->lock),
+           prefix_options(arguments->prefix),
+           request_options(arguments->request),
+           machine_options(arguments->request.machines),
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -3,15 +3,13 @@
 // The options that several commands share, and the values that they stand for.
 
 #include "cli/command.hpp"
+#include "model/catalog.hpp"
 #include "prefix/prefix.hpp"
-#include "resolve/site.hpp"
 
 namespace gpuenv {
 
-Options report_options();
-Options machine_options();
-
-Options prefix_options();
+Options report_options(Invocation& invocation);
+Options prefix_options(std::string& prefix);
 
 // A path as the user meant it: shells leave the tilde in --prefix=~/x.
 fs::path user_path(const std::string& path, const Environment& environment);
@@ -19,12 +17,10 @@ fs::path user_path(const std::string& path, const Environment& environment);
 std::string read_input(const std::string& path, const std::string& what);
 
 // The built-in data, overlaid with each --data folder.
-Catalog load_catalog(const Arguments& arguments);
+Catalog load_catalog(const Invocation& invocation);
 // The same, perhaps without what cannot bear on these names. It is quicker to load.
-Catalog load_catalog_for(const Arguments& arguments, const Strings& names);
-// The machines of --host, --driver and --gpu, else this one.
-Site load_site(const Invocation& invocation, const Catalog& catalog);
-// --prefix, else the active prefix.
-Prefix chosen_prefix(const Invocation& invocation);
+Catalog load_catalog_for(const Invocation& invocation, const Strings& names);
+// The folder of --prefix, else the active prefix.
+Prefix chosen_prefix(const Invocation& invocation, std::string folder);
 
 }  // namespace gpuenv

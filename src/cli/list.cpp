@@ -1,11 +1,17 @@
 #include <fmt/core.h>
 
+#include "cli/hosts.hpp"
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "resolve/advice.hpp"
 
 namespace gpuenv {
 namespace {
+
+struct ListArguments {
+  Strings words;
+  MachineArguments machines;
+};
 
 // One series of one build at its newest release, or one release of a family.
 struct Row {
@@ -107,16 +113,16 @@ Strings summary_line(const std::string& name, const std::vector<Row>& rows, bool
           known ? newest : "unknown"};
 }
 
-Exit run(const Invocation& invocation) {
+Exit run(const Invocation& invocation, const ListArguments& arguments) {
   const Output output(invocation);
-  const Catalog catalog = load_catalog(invocation.arguments);
-  const Site site = load_site(invocation, catalog);
+  const Catalog catalog = load_catalog(invocation);
+  const Site site = load_site(invocation, arguments.machines, catalog, arguments.words);
   const Request request;
   const Context context{catalog, site, request};
   const bool known = std::ranges::any_of(site.nodes, [](const Node& node) {
     return node.driver.version.known() || !node.gpus.empty();
   });
-  Requirements wanted = parse_requirements(invocation.arguments.words, catalog);
+  Requirements wanted = parse_requirements(arguments.words, catalog);
   const bool overview = wanted.empty();
   if (overview) {
     for (const Framework& framework : catalog.frameworks) wanted.push_back({framework.name});
@@ -160,13 +166,14 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command list_command() {
+Command list_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<ListArguments>();
   return {"list",
           "Show releases, what each needs, and whether it runs here",
-          {{{"name", "", "A framework or a component, perhaps with a range", &Arguments::words}},
-           machine_options(),
-           report_options()},
-          run};
+          {{{"name", "", "A framework or a component, perhaps with a range", &arguments->words}},
+           machine_options(arguments->machines),
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -12,9 +12,9 @@ namespace gpuenv {
 namespace {
 
 Exit dispatch(const Strings& words, Invocation& invocation) {
-  const std::vector<Command> commands = all_commands();
+  const std::vector<Command> commands = all_commands(invocation);
   try {
-    const Command* command = parse_command_line(words, commands, invocation.arguments);
+    const Command* command = parse_command_line(words, commands, invocation);
     if (command == nullptr) return words.empty() ? Exit::bad_input : Exit::ok;
     return command->run(invocation);
   } catch (const Error&) {
@@ -28,11 +28,22 @@ Exit dispatch(const Strings& words, Invocation& invocation) {
 
 }  // namespace
 
-std::vector<Command> all_commands() {
-  return {probe_command(),    list_command(),       plan_command(),   apply_command(),
-          run_command(),      selftest_command(),   doctor_command(), status_command(),
-          rollback_command(), remove_command(),     gc_command(),     fetch_command(),
-          export_command(),   completion_command(), manpage_command()};
+std::vector<Command> all_commands(Invocation& invocation) {
+  return {probe_command(invocation),
+          list_command(invocation),
+          plan_command(invocation),
+          apply_command(invocation),
+          run_command(),
+          selftest_command(invocation),
+          doctor_command(invocation),
+          status_command(invocation),
+          rollback_command(invocation),
+          remove_command(invocation),
+          gc_command(invocation),
+          fetch_command(invocation),
+          export_command(invocation),
+          completion_command(),
+          manpage_command()};
 }
 
 }  // namespace gpuenv

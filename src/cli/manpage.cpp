@@ -72,7 +72,8 @@ std::string option_entry(const Option& option) {
 
 Exit run(const Invocation& /*invocation*/) {
   std::string commands;
-  for (const Command& command : all_commands()) {
+  Invocation unused;
+  for (const Command& command : all_commands(unused)) {
     commands += fmt::format(".SS gpuenv {}\n{}.\n", command.name, escaped(command.summary));
     for (const Options& group : command.options) {
       for (const Option& option : group) commands += option_entry(option);

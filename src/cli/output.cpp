@@ -37,8 +37,8 @@ size_t columns(const std::string& text) {
 void write_raw_error(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
 
 Output::Output(const Invocation& invocation)
-    : json_(invocation.arguments.json),
-      quiet_(invocation.arguments.quiet),
+    : json_(invocation.json),
+      quiet_(invocation.quiet),
       live_(is_terminal(STDERR_FILENO, invocation.environment)),
       colour_out_(colours(STDOUT_FILENO, invocation.environment)),
       colour_err_(colours(STDERR_FILENO, invocation.environment)) {}

@@ -7,6 +7,12 @@
 namespace gpuenv {
 namespace {
 
+struct PlanArguments {
+  RequestArguments request;
+  std::string output;
+  bool no_lock = false;
+};
+
 void write_lock(const Lock& lock, const fs::path& path) {
   const fs::path real = real_path(path);
   if (contains(real.string(), "/.gpuenv/generations/")) {
@@ -22,15 +28,14 @@ void write_lock(const Lock& lock, const fs::path& path) {
   if (try_read_file(path) != text) replace_file(real.empty() ? path : real, text);
 }
 
-Exit run(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+Exit run(const Invocation& invocation, const PlanArguments& arguments) {
   if (arguments.no_lock && !arguments.output.empty()) {
     throw bad_input("usage", "--no-lock and -o contradict each other", {"drop one of them"});
   }
   const Output output(invocation);
-  const Catalog catalog = catalog_for_request(arguments);
-  const Site site = load_site(invocation, catalog);
-  const Plan plan = make_plan(invocation, catalog, site);
+  const Catalog catalog = catalog_for_request(invocation, arguments.request);
+  const Site site = site_for_request(invocation, arguments.request, catalog);
+  const Plan plan = make_plan(invocation, arguments.request, catalog, site);
   const std::string path = arguments.output.empty() ? "gpuenv.lock" : arguments.output;
   if (!arguments.no_lock) write_lock(plan.lock, path);
 
@@ -47,15 +52,16 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command plan_command() {
+Command plan_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<PlanArguments>();
   return {"plan",
           "Work out what a framework needs here, and write gpuenv.lock",
-          {request_options(),
-           machine_options(),
-           {{"-o,--output", "FILE", "Write the lock here", &Arguments::output},
-            {"--no-lock", "", "Write nothing", &Arguments::no_lock}},
-           report_options()},
-          run};
+          {request_options(arguments->request),
+           machine_options(arguments->request.machines),
+           {{"-o,--output", "FILE", "Write the lock here", &arguments->output},
+            {"--no-lock", "", "Write nothing", &arguments->no_lock}},
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -9,6 +9,10 @@
 namespace gpuenv {
 namespace {
 
+struct ProbeArguments {
+  std::string slurm;
+};
+
 std::string or_else(const Version& version, const std::string& fallback) {
   return version.known() ? version.text() : fallback;
 }
@@ -38,11 +42,11 @@ std::vector<Strings> summary(const Machine& machine) {
   return rows;
 }
 
-Exit run(const Invocation& invocation) {
-  if (!invocation.arguments.slurm.empty()) return probe_partition(invocation);
+Exit run(const Invocation& invocation, const ProbeArguments& arguments) {
+  if (!arguments.slurm.empty()) return probe_partition(invocation, arguments.slurm);
   const Output output(invocation);
-  const Machine machine = probe(invocation.environment, load_catalog(invocation.arguments),
-                                {.compiler = true, .thorough = true});
+  const Machine machine =
+      probe(invocation.environment, load_catalog(invocation), {.compiler = true, .thorough = true});
   output.object(to_json(machine));
   output.heading(machine.name);
   output.table(summary(machine), false);
@@ -61,11 +65,12 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command probe_command() {
+Command probe_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<ProbeArguments>();
   return {"probe",
           "Describe this machine; with --json, as a file for --host",
-          {slurm_options(), report_options()},
-          run};
+          {slurm_options(arguments->slurm), report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -17,7 +17,7 @@ Strings framework_names(const Catalog& catalog) {
 }
 
 // "--with nvcc,nccl" names two; "--with 'nccl>=2.20,<3'" one.
-Strings with_words(const Arguments& arguments) {
+Strings with_words(const RequestArguments& arguments) {
   Strings result;
   for (const std::string& list : arguments.with) {
     for (const std::string& word : contains(list, "=") ? Strings{list} : split(list, ','))
@@ -26,7 +26,7 @@ Strings with_words(const Arguments& arguments) {
   return result;
 }
 
-Requirements from_files(const Arguments& arguments, const MarkerFacts& facts,
+Requirements from_files(const RequestArguments& arguments, const MarkerFacts& facts,
                         const Catalog& catalog) {
   const auto read = [](const std::string& path) {
     return read_input(path, "the requirements file");
@@ -59,14 +59,12 @@ Requirements from_python(const PythonEnvironment& python, const Requirements& as
   return requirements;
 }
 
-// Beside these flags, --python only names an interpreter.
-bool takes_frameworks_of_python(const Arguments& arguments) {
-  return !arguments.python.empty() && !arguments.install_framework &&
-         arguments.jupyter_kernel.empty();
+bool takes_frameworks_of_python(const RequestArguments& arguments) {
+  return !arguments.python.empty() && !arguments.python_is_only_an_interpreter;
 }
 
-Request read_request(const Invocation& invocation, const Catalog& catalog, const Site& site) {
-  const Arguments& arguments = invocation.arguments;
+Request read_request(const Invocation& invocation, const RequestArguments& arguments,
+                     const Catalog& catalog, const Site& site) {
   Request request{parse_requirements(arguments.words, catalog), arguments.reuse_system,
                   lower(arguments.source)};
   if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
@@ -99,36 +97,44 @@ Request read_request(const Invocation& invocation, const Catalog& catalog, const
 
 }  // namespace
 
-Options request_options() {
+Options request_options(RequestArguments& arguments) {
   return {
       {"requirement", "", "Frameworks or components, such as tensorflow==2.4 or cudnn==9",
-       &Arguments::words},
+       &arguments.words},
       {"-r,--requirements", "FILE", "Take the frameworks of a pip requirements file (repeatable)",
-       &Arguments::requirement_files},
-      {"--python", "PATH", "Take the frameworks installed for this Python", &Arguments::python},
+       &arguments.requirement_files},
+      {"--python", "PATH", "Take the frameworks installed for this Python", &arguments.python},
       {"--with", "NAME",
        "Add nvcc, headers, nvdisasm, nccl, cutensor, cuda-compat, ... (repeatable)",
-       &Arguments::with},
-      {"--source", "NAME", "Prefer archives from conda-forge, pypi or nvidia", &Arguments::source},
+       &arguments.with},
+      {"--source", "NAME", "Prefer archives from conda-forge, pypi or nvidia", &arguments.source},
       {"--reuse-system", "", "Link to fitting libraries of the machine; download only the rest",
-       &Arguments::reuse_system}};
+       &arguments.reuse_system}};
 }
 
-bool names_requirements(const Arguments& arguments) {
+bool names_requirements(const RequestArguments& arguments) {
   return !arguments.words.empty() || !arguments.requirement_files.empty() ||
          takes_frameworks_of_python(arguments);
 }
 
-Catalog catalog_for_request(const Arguments& arguments) {
+Catalog catalog_for_request(const Invocation& invocation, const RequestArguments& arguments) {
   if (!arguments.requirement_files.empty() || !arguments.python.empty())
-    return load_catalog(arguments);
+    return load_catalog(invocation);
   Strings names = requirement_names(arguments.words);
   for (const std::string& name : requirement_names(with_words(arguments))) names.push_back(name);
-  return load_catalog_for(arguments, names);
+  return load_catalog_for(invocation, names);
 }
 
-Plan make_plan(const Invocation& invocation, const Catalog& catalog, const Site& site) {
-  auto outcome = resolve(read_request(invocation, catalog, site), catalog, site);
+Site site_for_request(const Invocation& invocation, const RequestArguments& arguments,
+                      const Catalog& catalog) {
+  Strings names = arguments.words;
+  names.insert(names.end(), arguments.with.begin(), arguments.with.end());
+  return load_site(invocation, arguments.machines, catalog, names, arguments.reuse_system);
+}
+
+Plan make_plan(const Invocation& invocation, const RequestArguments& arguments,
+               const Catalog& catalog, const Site& site) {
+  auto outcome = resolve(read_request(invocation, arguments, catalog, site), catalog, site);
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
     throw Error(Exit::no_plan, refusal->obstacle.code, refusal->obstacle.message, refusal->hints);
   }

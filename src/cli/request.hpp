@@ -2,20 +2,35 @@
 
 // From the command line's requirements, requirement files and Python environment to a plan.
 
-#include "cli/command.hpp"
+#include "cli/hosts.hpp"
 #include "resolve/plan.hpp"
 
 namespace gpuenv {
 
-Options request_options();
+struct RequestArguments {
+  Strings words;
+  Strings requirement_files;
+  std::string python;
+  bool python_is_only_an_interpreter = false;  // Its frameworks are then not taken.
+  Strings with;
+  std::string source;
+  bool reuse_system = false;
+  MachineArguments machines;
+};
+
+// Those of the machines are apart: see machine_options.
+Options request_options(RequestArguments& arguments);
 
 // Whether the arguments ask for a plan to be made.
-bool names_requirements(const Arguments& arguments);
+bool names_requirements(const RequestArguments& arguments);
 
 // The data that the arguments' requirements need.
-Catalog catalog_for_request(const Arguments& arguments);
+Catalog catalog_for_request(const Invocation& invocation, const RequestArguments& arguments);
+Site site_for_request(const Invocation& invocation, const RequestArguments& arguments,
+                      const Catalog& catalog);
 
 // Throws with exit code 3 if there is no plan.
-Plan make_plan(const Invocation& invocation, const Catalog& catalog, const Site& site);
+Plan make_plan(const Invocation& invocation, const RequestArguments& arguments,
+               const Catalog& catalog, const Site& site);
 
 }  // namespace gpuenv

@@ -7,15 +7,20 @@
 namespace gpuenv {
 namespace {
 
-Exit run(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
+struct RollbackArguments {
+  std::string prefix;
+  std::string to;
+  bool dry_run = false;
+};
+
+Exit run(const Invocation& invocation, const RollbackArguments& arguments) {
   const Output output(invocation);
   const auto number = parse_unsigned(arguments.to);
   if (!arguments.to.empty() && !number) {
     throw bad_input("usage", fmt::format("'{}' is not a generation's number", arguments.to),
                     {"gpuenv status lists them"});
   }
-  const Prefix prefix = chosen_prefix(invocation);
+  const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
   const Generation target = prefix.roll_back(number, arguments.dry_run);
   const Strings written = arguments.dry_run ? Strings() : follow_with_modulefiles(prefix, output);
   output.object(Output::report()
@@ -25,7 +30,7 @@ Exit run(const Invocation& invocation) {
                     .set("written", written));
   output.line(fmt::format("{} {} generation {}: {}", target.prefix.string(),
                           arguments.dry_run ? "would go back to" : "is back at", target.number,
-                          headline(lock_of(target), load_catalog_for(arguments, {}))));
+                          headline(lock_of(target), load_catalog_for(invocation, {}))));
   for (const std::string& file : written) output.line(fmt::format("Wrote {}.", file));
   if (!arguments.dry_run) output.line("A shell that has it active must source it again.");
   return Exit::ok;
@@ -33,14 +38,15 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command rollback_command() {
+Command rollback_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<RollbackArguments>();
   return {"rollback",
           "Make the previous generation current again",
-          {prefix_options(),
-           {{"--to", "N", "Go to this generation instead", &Arguments::to},
-            {"--dry-run", "", "Only say what would be done", &Arguments::dry_run}},
-           report_options()},
-          run};
+          {prefix_options(arguments->prefix),
+           {{"--to", "N", "Go to this generation instead", &arguments->to},
+            {"--dry-run", "", "Only say what would be done", &arguments->dry_run}},
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -11,13 +11,19 @@
 namespace gpuenv {
 namespace {
 
-Exit run(const Invocation& invocation) {
-  const Strings& command = invocation.arguments.words;
+struct RunArguments {
+  std::string prefix;
+  std::string visible_gpus;
+  Strings words;
+};
+
+Exit run(const Invocation& invocation, const RunArguments& arguments) {
+  const Strings& command = arguments.words;
   if (command.empty()) {
     throw bad_input("usage", "no command was given",
                     {"for example: gpuenv run --prefix DIR -- python train.py"});
   }
-  const Generation generation = chosen_prefix(invocation).require_current();
+  const Generation generation = chosen_prefix(invocation, arguments.prefix).require_current();
   const Lock lock = lock_of(generation);
   if (invocation.environment.contains("_GPUENV_MODULE") &&
       value_of(invocation.environment, "GPUENV_PREFIX") != generation.prefix)
@@ -27,7 +33,7 @@ Exit run(const Invocation& invocation) {
             "first");
   Environment environment =
       activated(invocation.environment, lock, generation.prefix, generation.folder);
-  const std::string& gpus = invocation.arguments.visible_gpus;
+  const std::string& gpus = arguments.visible_gpus;
   const std::vector<Fd> claims =
       gpus.empty() ? std::vector<Fd>() : make_visible(gpus, lock.platform, environment);
   const int cause = exec_program(command, environment);
@@ -41,13 +47,14 @@ Exit run(const Invocation& invocation) {
 }  // namespace
 
 Command run_command() {
+  const auto arguments = std::make_shared<RunArguments>();
   return {"run",
           "Run one command in a prefix's environment",
-          {prefix_options(),
+          {prefix_options(arguments->prefix),
            {{"--gpus", "LIST", "Show it only these GPUs: 3,4, or idle, or idle:N for N idle ones",
-             &Arguments::visible_gpus},
-            {"command", "", "The program and its arguments, after --", &Arguments::words}}},
-          run};
+             &arguments->visible_gpus},
+            {"command", "", "The program and its arguments, after --", &arguments->words}}},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -12,8 +12,9 @@ namespace gpuenv {
 namespace {
 
 // The lock's frameworks, whether installed or not; for a lock of bare components, those installed.
-void add_python(Subject& subject, const Invocation& invocation) {
-  const PythonEnvironment python = read_python(invocation.arguments.python, invocation.environment);
+void add_python(Subject& subject, const Invocation& invocation,
+                const SelftestArguments& arguments) {
+  const PythonEnvironment python = read_python(arguments.python, invocation.environment);
   subject.python = python.executable;
   for (const LockedFramework& framework : subject.lock.frameworks) {
     const Framework* known = subject.catalog.framework(framework.name);
@@ -28,8 +29,7 @@ void add_python(Subject& subject, const Invocation& invocation) {
     }
   }
   if (subject.frameworks.empty()) {
-    throw bad_input("bad_python",
-                    fmt::format("{} has no GPU framework to try", invocation.arguments.python),
+    throw bad_input("bad_python", fmt::format("{} has no GPU framework to try", arguments.python),
                     {"install one, or drop --python"});
   }
 }
@@ -47,19 +47,18 @@ void print_report(const Output& output, const Report& report) {
                           report.count(Status::not_run)));
 }
 
-Exit run(const Invocation& invocation) {
-  if (!invocation.arguments.slurm.empty()) return selftest_partition(invocation);
+Exit run(const Invocation& invocation, const SelftestArguments& arguments) {
+  if (!arguments.slurm.empty()) return selftest_partition(invocation, arguments);
   catch_interrupts();
-  const Arguments& arguments = invocation.arguments;
   const Output output(invocation);
-  const Generation generation = chosen_prefix(invocation).require_current();
+  const Generation generation = chosen_prefix(invocation, arguments.prefix).require_current();
   const Lock lock = lock_of(generation);
   const Catalog catalog =
-      arguments.python.empty() ? load_catalog_for(arguments, {}) : load_catalog(arguments);
+      arguments.python.empty() ? load_catalog_for(invocation, {}) : load_catalog(invocation);
   Subject subject{generation.folder, lock, catalog,
                   activated(invocation.environment, lock, generation.prefix, generation.folder),
                   !arguments.no_gpu};
-  if (!arguments.python.empty()) add_python(subject, invocation);
+  if (!arguments.python.empty()) add_python(subject, invocation, arguments);
   const Report report = selftest(subject);
 
   print_report(output, report);
@@ -84,16 +83,17 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command selftest_command() {
+Command selftest_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<SelftestArguments>();
   return {"selftest",
           "Prove that a prefix loads, compiles and computes",
-          {prefix_options(),
-           {{"--no-gpu", "", "Skip the GPU checks", &Arguments::no_gpu},
+          {prefix_options(arguments->prefix),
+           {{"--no-gpu", "", "Skip the GPU checks", &arguments->no_gpu},
             {"--python", "PATH", "Also have this Python's framework compute on the GPU",
-             &Arguments::python}},
-           slurm_options(),
-           report_options()},
-          run};
+             &arguments->python}},
+           slurm_options(arguments->slurm),
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -17,7 +17,7 @@ namespace {
 std::vector<NodeAnswer> ask_partition(const Invocation& invocation, SlurmJob job) {
   catch_interrupts();
   job.arguments.insert(job.arguments.end(), {"--json", "--quiet"});
-  for (const std::string& folder : invocation.arguments.data)
+  for (const std::string& folder : invocation.data)
     job.arguments.push_back("--data=" + fs::absolute(folder).string());
   const Output output(invocation);
   return ask_nodes(job, invocation.environment,
@@ -56,19 +56,19 @@ JsonOut checks_of(const std::vector<NodeAnswer>& answers) {
   return checks;
 }
 
-SlurmJob probe_job(const Invocation& invocation) {
+SlurmJob probe_job(const std::string& partition) {
   const auto knows_all_gpus = [](const JsonIn& report) {
     if (report.find("error")) return true;  // A GPU would not change that.
     const Machine machine = read_machine(report);
     return !machine.gpus.empty() && machine.problems.empty();
   };
-  return {invocation.arguments.slurm, {"probe"}, knows_all_gpus, 120};
+  return {partition, {"probe"}, knows_all_gpus, 120};
 }
 
-SlurmJob selftest_job(const Invocation& invocation) {
-  const Arguments& arguments = invocation.arguments;
-  Strings words{"selftest",
-                "--prefix=" + chosen_prefix(invocation).require_current().prefix.string()};
+SlurmJob selftest_job(const Invocation& invocation, const SelftestArguments& arguments) {
+  Strings words{
+      "selftest",
+      "--prefix=" + chosen_prefix(invocation, arguments.prefix).require_current().prefix.string()};
   if (!arguments.python.empty()) words.push_back("--python=" + arguments.python);
   if (!arguments.no_gpu) return {arguments.slurm, words, nullptr, 600};
   words.emplace_back("--no-gpu");
@@ -77,15 +77,14 @@ SlurmJob selftest_job(const Invocation& invocation) {
 
 }  // namespace
 
-Options slurm_options() {
-  return {
-      {"--slurm", "PARTITION", "Do this on every node of a Slurm partition", &Arguments::slurm}};
+Options slurm_options(std::string& partition) {
+  return {{"--slurm", "PARTITION", "Do this on every node of a Slurm partition", &partition}};
 }
 
-Exit probe_partition(const Invocation& invocation) {
+Exit probe_partition(const Invocation& invocation, const std::string& partition) {
   const Output output(invocation);
   Cluster cluster;
-  for (const NodeAnswer& answer : ask_partition(invocation, probe_job(invocation))) {
+  for (const NodeAnswer& answer : ask_partition(invocation, probe_job(partition))) {
     if (!answer.report) {
       cluster.unreached.push_back({answer.node, answer.silence});
     } else if (const std::string error = error_in(*answer.report); !error.empty()) {
@@ -116,9 +115,10 @@ Exit probe_partition(const Invocation& invocation) {
   return Exit::ok;
 }
 
-Exit selftest_partition(const Invocation& invocation) {
+Exit selftest_partition(const Invocation& invocation, const SelftestArguments& arguments) {
   const Output output(invocation);
-  const std::vector<NodeAnswer> answers = ask_partition(invocation, selftest_job(invocation));
+  const std::vector<NodeAnswer> answers =
+      ask_partition(invocation, selftest_job(invocation, arguments));
   std::map<Strings, Strings> names_by_verdict;
   Strings failed;
   Strings unproved;
@@ -149,12 +149,11 @@ Exit selftest_partition(const Invocation& invocation) {
     return Exit::ok;
   }
   const Error error =
-      failed.empty()
-          ? Error(invocation.arguments.no_gpu ? Exit::failed : Exit::no_gpu, "nodes_unproved",
-                  "the prefix is not proved on " + to_hostlist(unproved),
-                  {"run this again when they are up and free, and have a GPU"})
-          : failure("selftest_failed", "the self-test failed on " + to_hostlist(failed),
-                    {"gpuenv doctor, run on such a node, looks for the cause"});
+      failed.empty() ? Error(arguments.no_gpu ? Exit::failed : Exit::no_gpu, "nodes_unproved",
+                             "the prefix is not proved on " + to_hostlist(unproved),
+                             {"run this again when they are up and free, and have a GPU"})
+                     : failure("selftest_failed", "the self-test failed on " + to_hostlist(failed),
+                               {"gpuenv doctor, run on such a node, looks for the cause"});
   output.error(error, json);
   return error.exit();
 }

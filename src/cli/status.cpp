@@ -8,6 +8,11 @@
 namespace gpuenv {
 namespace {
 
+struct StatusArguments {
+  std::string prefix;
+  bool deep = false;
+};
+
 // The store's entries are read too, since a prefix may hold copies of them.
 std::vector<Drift> wrong_content(const Generation& generation, const Lock& lock,
                                  const Store& store) {
@@ -40,18 +45,18 @@ std::string summary_of(const Generation& generation, const Catalog& catalog) {
   }
 }
 
-Exit run(const Invocation& invocation) {
+Exit run(const Invocation& invocation, const StatusArguments& arguments) {
   catch_interrupts();
   const Output output(invocation);
-  const Prefix prefix = chosen_prefix(invocation);
+  const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
   const Generation current = prefix.require_current();
-  const Catalog catalog = load_catalog_for(invocation.arguments, {});
+  const Catalog catalog = load_catalog_for(invocation, {});
   std::vector<Drift> found = prefix.drift();
   const Lock lock =
       has(found, "gpuenv.lock", &Drift::path) && !is_file(current.folder / "gpuenv.lock")
           ? Lock()
           : lock_of(current);
-  if (invocation.arguments.deep) {
+  if (arguments.deep) {
     for (const Drift& more : wrong_content(current, lock, Store(invocation.environment))) {
       if (!has(found, more.path, &Drift::path)) found.push_back(more);
     }
@@ -79,8 +84,7 @@ Exit run(const Invocation& invocation) {
   output.line();
   for (const Drift& item : found) output.line(fmt::format("{:<8} {}", item.kind, item.path));
   if (found.empty())
-    output.line(invocation.arguments.deep ? "No drift, by content."
-                                          : "No drift, by name, size and time.");
+    output.line(arguments.deep ? "No drift, by content." : "No drift, by name, size and time.");
 
   const JsonOut json =
       to_json(lock)
@@ -104,13 +108,14 @@ Exit run(const Invocation& invocation) {
 
 }  // namespace
 
-Command status_command() {
+Command status_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<StatusArguments>();
   return {"status",
           "Show a prefix's contents, generations and drift",
-          {prefix_options(),
-           {{"--deep", "", "Also compare every file's content", &Arguments::deep}},
-           report_options()},
-          run};
+          {prefix_options(arguments->prefix),
+           {{"--deep", "", "Also compare every file's content", &arguments->deep}},
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv
