@@ -4,6 +4,7 @@
 
 #include "loader/elf.hpp"
 #include "prefix/activation.hpp"
+#include "prefix/library_names.hpp"
 #include "sys/checksum.hpp"
 
 namespace gpuenv {
@@ -50,11 +51,9 @@ class Builder {
     if (!file.soname.empty()) libraries_.emplace_back(path, file.soname);
   }
 
-  // Each library gets a link by its own DT_SONAME, and never by any other number. It also gets the
-  // unversioned name, which NVRTC and CUPTI's users open.
   void link_libraries() {
     for (const auto& [path, soname] : libraries_) {
-      for (const std::string& name : {soname, soname.substr(0, soname.find(".so")) + ".so"}) {
+      for (const std::string& name : library_names(soname)) {
         const fs::path link = root_ / path.parent_path() / name;
         if (!name_taken(link)) make_link(path.filename(), link);
       }
@@ -147,6 +146,8 @@ void stage_generation(const fs::path& staged, const Generation& generation, cons
   } else {
     add_from_store(builder, lock, store);
   }
+  for (const auto& [link, target] : missing_release_names(staged, lock))
+    make_link(target, staged / link);
   builder.finish(texts);
 }
 

@@ -8,9 +8,29 @@
 #define BUILT_FOR 0
 #endif
 
+#ifdef OPENS_PART
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <initializer_list>
+
+// As cuDNN 9 opens a part of itself: by the longest name that the loader finds anywhere.
+static bool open_part() {
+  for (const char* pattern : {"%s.%d.%d.%d", "%s.%d.%d", "%s.%d"}) {
+    char name[99];
+    (void)std::snprintf(name, sizeof name, pattern, OPENS_PART, MAJOR, MINOR, PATCH);
+    if (dlopen(name, RTLD_LAZY) != nullptr) return true;
+  }
+  return false;
+}
+#endif
+
 extern "C" {
 
 int cudnnGetProperty(int which, int* value) {
+#ifdef OPENS_PART
+  if (!open_part()) return 1;
+#endif
 #ifdef ABORTS
   __builtin_abort();
 #endif
@@ -31,6 +51,7 @@ int cudaRuntimeGetVersion(int* version) {
   *version = MAJOR * 1000 + MINOR * 10;
   return 0;
 }
+int cudnnGraphVersionCheck() { return 0; }
 int cuptiGetVersion(int* level) { return cudnnGetProperty(0, level); }
 
 }  // extern "C"
