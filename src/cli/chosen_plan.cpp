@@ -25,7 +25,7 @@ Lock stored_lock(const Invocation& invocation, const RequestArguments& request, 
                     "the prefix",
                     {"name a requirement, such as tensorflow==2.4, or a lock with --lock"});
   }
-  Lock lock = read_lock(read_input(path, "the lock"), path);
+  Lock lock = read_lock(read_json_input(path, "the lock", "bad_lock"), path);
   Output(invocation).progress("using " + path);
   return lock;
 }

@@ -7,11 +7,23 @@
 namespace gpuenv {
 namespace {
 
+constexpr size_t json_limit = size_t{8} << 20U;
+
 void collect_data_files(const fs::path& folder, int depth, std::vector<fs::path>& files) {
   for (const std::string& name : list_folder(folder)) {
     if (name.starts_with('.')) continue;
     if (name.ends_with(".json")) files.push_back(folder / name);
     if (depth > 0 && is_folder(folder / name)) collect_data_files(folder / name, depth - 1, files);
+  }
+}
+
+std::string read_named_file(const std::string& path, const std::string& what, size_t limit,
+                            const std::string& code_past_limit) {
+  try {
+    return read_file(path, limit);
+  } catch (const Error& error) {
+    throw bad_input(error.code() == "too_large" ? code_past_limit : "unreadable_input",
+                    error.what(), {"check the path of " + what});
   }
 }
 
@@ -34,11 +46,12 @@ fs::path user_path(const std::string& path, const Environment& environment) {
 }
 
 std::string read_input(const std::string& path, const std::string& what) {
-  try {
-    return read_file(path);
-  } catch (const Error& error) {
-    throw bad_input("unreadable_input", error.what(), {"check the path of " + what});
-  }
+  return read_named_file(path, what, text_file_limit, "too_large");
+}
+
+std::string read_json_input(const std::string& path, const std::string& what,
+                            const std::string& code) {
+  return read_named_file(path, what, json_limit, code);
 }
 
 Catalog load_catalog(const Invocation& invocation) {
@@ -54,7 +67,7 @@ Catalog load_catalog(const Invocation& invocation) {
                       {"name a folder with files like those in gpuenv's compat/ and manifests/"});
     }
     for (const fs::path& path : paths)
-      files.push_back({path, texts.emplace_back(read_input(path, "--data"))});
+      files.push_back({path, texts.emplace_back(read_json_input(path, "--data", "bad_data"))});
   }
   return read_catalog(files);
 }

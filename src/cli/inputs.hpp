@@ -15,6 +15,9 @@ Options prefix_options(std::string& prefix);
 fs::path user_path(const std::string& path, const Environment& environment);
 // A file that the user named; one that cannot be read is bad input.
 std::string read_input(const std::string& path, const std::string& what);
+// The same for JSON, which has a lower limit. Past it, the error has the code of its reader's.
+std::string read_json_input(const std::string& path, const std::string& what,
+                            const std::string& code);
 
 // The built-in data, overlaid with each --data folder.
 Catalog load_catalog(const Invocation& invocation);

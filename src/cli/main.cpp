@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -10,6 +11,15 @@
 
 namespace gpuenv {
 namespace {
+
+// Or a file or a pipe would get the number of a stream that the parent has closed, and with it the
+// messages. Using such a stream still fails.
+void occupy_closed_streams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(fd, F_GETFD) < 0)
+      (void)::open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+  }
+}
 
 Exit dispatch(const Strings& words, Invocation& invocation) {
   const std::vector<Command> commands = all_commands(invocation);
@@ -54,6 +64,7 @@ int main(int argc, char** argv) {
   if (!words.empty() && words.front() == child_argument) {
     ::_exit(selftest_child({words.begin() + 1, words.end()}));  // Vendors' exit handlers can hang.
   }
+  occupy_closed_streams();
   Invocation invocation{.environment = current_environment()};
   try {
     return static_cast<int>(dispatch(words, invocation));

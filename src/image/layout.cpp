@@ -103,7 +103,7 @@ LayoutWriter::LayoutWriter(fs::path folder)
     : folder_(std::move(folder)), fresh_(!name_taken(folder_)) {
   check_writable_folder(folder_);
   const auto foreign = [](const std::string& name) {
-    return !name.starts_with(staging_prefix) && name != "lost+found";
+    return !is_staging_name(name) && name != "lost+found";
   };
   if (!is_file(folder_ / "oci-layout") && std::ranges::any_of(list_folder(folder_), foreign)) {
     throw failure("name_taken",

@@ -25,7 +25,8 @@ constexpr std::uint64_t current_schema = 1;
 class JsonIn {
  public:
   // `origin` names the document in errors, and `code` is their code.
-  static JsonIn parse(std::string_view text, const std::string& origin, const std::string& code);
+  static JsonIn parse(std::string_view text, const std::string& origin, const std::string& code,
+                      size_t max_bytes = size_t{8} << 20U);
 
   // Refuses a document with no schema number or with a newer one.
   void check_schema() const;

@@ -17,7 +17,6 @@ struct JsonIn::Document {
 
 namespace {
 
-constexpr size_t max_bytes = size_t{8} << 20U;
 constexpr int max_depth = 32;
 
 const json& as_json(const void* value) { return *static_cast<const json*>(value); }
@@ -59,11 +58,13 @@ std::string wrong_type(std::string_view expected, const json& value) {
 JsonIn::JsonIn(std::shared_ptr<const Document> document, const void* value)
     : document_(std::move(document)), value_(value) {}
 
-JsonIn JsonIn::parse(std::string_view text, const std::string& origin, const std::string& code) {
+JsonIn JsonIn::parse(std::string_view text, const std::string& origin, const std::string& code,
+                     size_t max_bytes) {
   const auto refuse = [&](std::string_view cause) {
     return bad_input(code, fmt::format("{}: {}", origin, cause));
   };
-  if (text.size() > max_bytes) throw refuse("the file is larger than 8 MiB");
+  if (text.size() > max_bytes)
+    throw refuse(fmt::format("the file is larger than {} MiB", max_bytes >> 20U));
   const std::string decoded =
       contains(text.substr(0, 4), std::string(1, '\0')) ? decode_text(text) : "";
   if (!decoded.empty()) text = decoded;

@@ -105,21 +105,26 @@ void File::flush() {
   if (::fsync(fd()) != 0 && errno != EINVAL) fail("write", path_);
 }
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, size_t limit) {
   File file = File::open(path);
   std::string text;
   std::array<char, 16384> buffer{};
   while (const size_t count = file.read(buffer.data(), buffer.size())) {
     text.append(buffer.data(), count);
-    if (text.size() > (size_t{32} << 20U)) break;
+    if (text.size() > limit) {
+      throw bad_input(
+          "too_large",
+          fmt::format("{}: the file is larger than {} MiB", path.string(), limit >> 20U),
+          {"check that this is the file that you meant"});
+    }
   }
   return text;
 }
 
-std::optional<std::string> try_read_file(const fs::path& path) {
+std::optional<std::string> try_read_file(const fs::path& path, size_t limit) {
   if (!is_file(path)) return std::nullopt;
   try {
-    return read_file(path);
+    return read_file(path, limit);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -138,19 +143,6 @@ void write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
   File file = File::create(path, mode);
   file.write(bytes);
   file.flush();
-}
-
-void replace_file(const fs::path& path, std::string_view bytes) {
-  const fs::path temporary = path.string() + "." + unique_suffix();
-  try {
-    write_file(temporary, bytes);
-    if (struct stat old{}; ::stat(path.c_str(), &old) == 0)
-      ::chmod(temporary.c_str(), old.st_mode & 0777U);
-    rename_path(temporary, path);
-  } catch (const Error& error) {
-    ::unlink(temporary.c_str());
-    throw error.within(fmt::format("{} was not written", path.string()));
-  }
 }
 
 bool name_taken(const fs::path& path) {

@@ -67,16 +67,26 @@ class File {
   size_t unflushed_ = 0;
 };
 
-// Stops a little past 32 MiB, which no caller accepts: an endless input cannot fill memory.
-std::string read_file(const fs::path& path);
-std::optional<std::string> try_read_file(const fs::path& path);
+constexpr size_t text_file_limit = size_t{32} << 20U;
+// Throws past the limit, so that an endless input cannot fill memory.
+std::string read_file(const fs::path& path, size_t limit = text_file_limit);
+std::optional<std::string> try_read_file(const fs::path& path, size_t limit = text_file_limit);
 // For a file of any size. Stops at an interrupt.
 void read_in_pieces(const fs::path& path, const std::function<void(std::string_view)>& take);
 // Makes a new file and flushes it.
 void write_file(const fs::path& path, std::string_view bytes, mode_t mode = 0666);
-// Replaces a file in one step, and keeps its mode: readers see all of the old text or all of the
-// new.
+// Replaces a file in one step: readers see all of the old text or all of the new. It keeps the
+// mode, the group, and a symbolic link that leads to the file.
 void replace_file(const fs::path& path, std::string_view bytes);
+// Deletes the temporary file of a `replace_file` that was killed.
+void discard_unfinished_replacement(const fs::path& path);
+
+// The first free one of PATH.~1~, PATH.~2~ and so on, as `cp --backup=numbered` names them.
+fs::path backup_name(const fs::path& path);
+// Moves a file to the backup name of `place`, on the same file system, and returns that name.
+fs::path set_aside(const fs::path& file, const fs::path& place);
+// Copies a text file to its backup name, and returns that name.
+fs::path back_up(const fs::path& file);
 
 // True for a dangling link too.
 bool name_taken(const fs::path& path);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -59,8 +60,10 @@ Pipe make_pipe() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-[[noreturn]] void be_child(const std::function<void()>& work, int out, int err) {
+[[noreturn]] void be_child(const std::function<void()>& work, int out, int err, int death_signal) {
   ::setpgid(0, 0);
+  // A killed gpuenv must not leave a child that goes on changing files.
+  ::prctl(PR_SET_PDEATHSIG, death_signal);
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -161,9 +164,12 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
                        const Manner& manner) {
   Pipe out = make_pipe();
   Pipe err = make_pipe();
+  // Where the parent ignores this signal, the kernel throws a child's exit status away.
+  (void)std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = ::fork();
   if (child < 0) throw os_failure(errno, "start a process");
-  if (child == 0) be_child(work, out.write.get(), err.write.get());
+  if (child == 0)
+    be_child(work, out.write.get(), err.write.get(), manner.grace > 0ms ? SIGTERM : SIGKILL);
   out.write = Fd();
   err.write = Fd();
 
@@ -171,7 +177,10 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
   std::array<pollfd, 2> streams{pollfd{out.read.get(), POLLIN, 0}, {err.read.get(), POLLIN, 0}};
   const auto deadline = Clock::now() + limit;
   int status = 0;
-  while (::waitpid(child, &status, WNOHANG) == 0) {
+  while (true) {
+    const pid_t ended = ::waitpid(child, &status, WNOHANG);
+    if (ended == child) break;
+    if (ended < 0) throw os_failure(errno, "wait for a process");
     if (interrupted() || Clock::now() > deadline) {
       kill_group(child, manner.grace);
       throw_if_interrupted();

@@ -14,6 +14,12 @@
 namespace gpuenv {
 namespace {
 
+constexpr std::string_view staging_prefix = "staging-";
+
+Fd open_folder(const fs::path& folder) {
+  return Fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
 Fd take_lock(Fd fd, int kind) {
   while (fd && ::flock(fd.get(), kind | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return {};
@@ -43,22 +49,36 @@ void remove_tree(const fs::path& path) {
 
 }  // namespace
 
+bool is_staging_name(std::string_view name) {
+  return name.starts_with(staging_prefix) && name.size() == staging_prefix.size() + 16 &&
+         name.find_first_not_of("0123456789abcdef", staging_prefix.size()) == std::string::npos;
+}
+
 std::vector<fs::path> abandoned_staging(const fs::path& parent) {
   std::vector<fs::path> folders;
   for (const std::string& name : list_folder(parent)) {
-    if (name.starts_with(staging_prefix) && abandoned(parent / name))
-      folders.push_back(parent / name);
+    if (is_staging_name(name) && abandoned(parent / name)) folders.push_back(parent / name);
   }
   return folders;
 }
 
 Fd lock_file(const fs::path& path, LockKind kind) {
-  return take_lock(Fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)),
-                   kind == LockKind::shared ? LOCK_SH : LOCK_EX);
+  Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  // Another member of the group may have made it.
+  if (!file && errno == EACCES) file = Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return take_lock(std::move(file), kind == LockKind::shared ? LOCK_SH : LOCK_EX);
 }
 
-Fd lock_folder(const fs::path& folder) {
-  return take_lock(Fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), LOCK_EX);
+Fd lock_folder(const fs::path& folder) { return take_lock(open_folder(folder), LOCK_EX); }
+
+Fd try_lock_folder(const fs::path& folder) {
+  Fd fd = open_folder(folder);
+  return fd && ::flock(fd.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(fd) : Fd();
+}
+
+bool is_locked(const fs::path& path) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return fd && ::flock(fd.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 Staging::Staging(const fs::path& parent)

@@ -13,8 +13,13 @@ Fd lock_file(const fs::path& path, LockKind kind = LockKind::exclusive);
 
 // The same for a folder that is to hold no file of gpuenv's own.
 Fd lock_folder(const fs::path& folder);
+// Empty, at once, if another holds it.
+Fd try_lock_folder(const fs::path& folder);
+// Whether another process holds a lock on the file now.
+bool is_locked(const fs::path& path);
 
-constexpr std::string_view staging_prefix = "staging-";
+// Whether a Staging could have this name. A user's "staging-notes" is none.
+bool is_staging_name(std::string_view name);
 
 // The staging folders in `parent` whose process was killed.
 std::vector<fs::path> abandoned_staging(const fs::path& parent);
