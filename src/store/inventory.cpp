@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <map>
 
@@ -10,6 +11,9 @@
 
 namespace gpuenv {
 namespace {
+
+// Room for several archives with the most members that are allowed, all with long names.
+constexpr size_t record_limit = size_t{1} << 30U;
 
 void collect(const fs::path& folder, const std::string& inner, Inventory& inventory) {
   for (const std::string& name : list_folder(folder / inner)) {
@@ -64,17 +68,33 @@ void write_inventory(const fs::path& folder, const Inventory& inventory) {
   write_file(folder / inventory_name, inventory_text(inventory), 0444);
 }
 
+bool is_record_unedited(const fs::path& folder, const Inventory& recorded) {
+  return try_read_file(folder / inventory_name, record_limit) == inventory_text(recorded);
+}
+
 std::optional<Inventory> read_inventory(const fs::path& folder) {
-  const auto text = try_read_file(folder / inventory_name);
+  const auto text = try_read_file(folder / inventory_name, record_limit);
   if (!text) return std::nullopt;
   try {
-    const JsonIn json = JsonIn::parse(*text, folder / inventory_name, "bad_inventory");
+    const JsonIn json =
+        JsonIn::parse(*text, folder / inventory_name, "bad_inventory", record_limit);
     json.check_schema();
     return json.list("items", read_item);
   } catch (const Error& error) {
     if (error.code() == "newer_schema") throw;
     return std::nullopt;
   }
+}
+
+bool is_as_recorded(const fs::path& folder, const Item& present, const Item& recorded,
+                    Comparison comparison) {
+  if (present.size != recorded.size || present.link != recorded.link) return false;
+  const bool same_time = present.time == recorded.time;
+  if (recorded.checksum.empty() || !present.link.empty()) return same_time;
+  if (same_time && comparison == Comparison::quick) return true;
+  const fs::path file = folder / present.path;
+  return is_file(file) && ::access(file.c_str(), R_OK) == 0 &&
+         checksum_of(file) == recorded.checksum;
 }
 
 std::vector<Drift> drift(const fs::path& folder, const Inventory& recorded) {
@@ -85,8 +105,7 @@ std::vector<Drift> drift(const fs::path& folder, const Inventory& recorded) {
     const auto found = present.extract(item.path);
     if (!found) {
       differences.push_back({item.path, "missing"});
-    } else if (const Item& now = found.mapped();
-               now.size != item.size || now.time != item.time || now.link != item.link) {
+    } else if (!is_as_recorded(folder, found.mapped(), item)) {
       differences.push_back({item.path, "changed"});
     }
   }

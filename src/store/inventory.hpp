@@ -29,15 +29,24 @@ using Inventory = std::vector<Item>;
 Inventory take_inventory(const fs::path& folder);
 std::string inventory_text(const Inventory& inventory);
 void write_inventory(const fs::path& folder, const Inventory& inventory);
+// Whether the record's own text is as gpuenv writes it.
+bool is_record_unedited(const fs::path& folder, const Inventory& recorded);
 // Nothing if the record is missing or damaged. Throws if a newer gpuenv wrote it.
 std::optional<Inventory> read_inventory(const fs::path& folder);
 
 struct Drift {
   std::string path;
-  std::string kind;  // "missing", "changed" or "added".
+  std::string kind;  // "missing", "changed" or "added"; prefixes have further kinds.
 };
 
-// How the folder differs from its record, by name, size, time and link target.
+enum class Comparison { quick, content };
+
+// Whether a file in `folder` is as it was recorded. A quick comparison goes by size, time and link
+// target, and reads the file only if its time alone differs, as it does after tar or a copy.
+bool is_as_recorded(const fs::path& folder, const Item& present, const Item& recorded,
+                    Comparison comparison = Comparison::quick);
+
+// How the folder differs from its record, by a quick comparison.
 std::vector<Drift> drift(const fs::path& folder, const Inventory& recorded);
 
 // Reads every file. One whose content is wrong gets a new time, where that is allowed, so that
