@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/inputs.hpp"
+#include "cli/progress.hpp"
 #include "sys/cores.hpp"
 
 namespace gpuenv {
@@ -51,7 +52,8 @@ Options lock_options(LockArguments& arguments) {
 
 FetchSettings fetch_settings(const Invocation& invocation, const LockArguments& arguments,
                              const std::string& jobs) {
-  return {invocation.environment, arguments.mirrors, arguments.offline, job_count(jobs)};
+  return {invocation.environment, arguments.mirrors, arguments.offline, job_count(jobs),
+          notice_printer(Output(invocation))};
 }
 
 Plan chosen_plan(const Invocation& invocation, const RequestArguments& request,

@@ -4,8 +4,26 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <mutex>
+
 namespace gpuenv {
 namespace {
+
+// The process has one standard error, which bars and notices share.
+struct Screen {
+  std::mutex mutex;
+  size_t bar_lines = 0;
+};
+
+Screen& screen() {
+  static Screen screen;
+  return screen;
+}
+
+void erase_bars() {
+  if (screen().bar_lines > 0) write_raw_error(fmt::format("\r\x1b[{}A\x1b[J", screen().bar_lines));
+  screen().bar_lines = 0;
+}
 
 size_t terminal_width() {
   winsize size{};
@@ -34,10 +52,15 @@ std::string bar_line(const Progress& progress, std::uint64_t first_bytes, double
 
 }  // namespace
 
-void ProgressDisplay::erase_bars() {
-  if (lines_drawn_ > 0) write_raw_error(fmt::format("\r\x1b[{}A\x1b[J", lines_drawn_));
-  lines_drawn_ = 0;
+Notify notice_printer(const Output& output) {
+  return [output](const std::string& text) {
+    const std::lock_guard lock(screen().mutex);
+    erase_bars();
+    output.warning(text);
+  };
 }
+
+ProgressDisplay::~ProgressDisplay() { erase_bars(); }
 
 void ProgressDisplay::draw_bars(Clock::time_point now) {
   std::string text;
@@ -49,13 +72,13 @@ void ProgressDisplay::draw_bars(Clock::time_point now) {
   }
   erase_bars();
   write_raw_error(text);
-  lines_drawn_ = bars_.size();
+  screen().bar_lines = bars_.size();
   last_drawn_ = now;
 }
 
 void ProgressDisplay::show(const Progress& progress) {
   if (output_.quiet()) return;
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(screen().mutex);
   const auto now = Clock::now();
   const Archive& archive = *progress.transfer->archive;
   const auto [place, fresh] = bars_.try_emplace(progress.transfer, Bar{progress, now, now});

@@ -2,12 +2,14 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 
 #include "cli/output.hpp"
 #include "store/fill.hpp"
 
 namespace gpuenv {
+
+// Prints what `fetch` has to say as warnings, clear of any bars.
+Notify notice_printer(const Output& output);
 
 // Shows transfers: on a terminal as bars with rate and time left, elsewhere as a line when each
 // starts and ends. It may be called from several threads.
@@ -16,7 +18,7 @@ class ProgressDisplay {
   explicit ProgressDisplay(const Output& output) : output_(output) {}
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
-  ~ProgressDisplay() { erase_bars(); }
+  ~ProgressDisplay();
 
   void show(const Progress& progress);
 
@@ -30,13 +32,10 @@ class ProgressDisplay {
     std::uint64_t first_bytes = 0;  // Where the phase, or a resumed download, began.
   };
 
-  void erase_bars();
   void draw_bars(Clock::time_point now);
 
   const Output& output_;
-  std::mutex mutex_;
   std::map<const Transfer*, Bar> bars_;
-  size_t lines_drawn_ = 0;
   Clock::time_point last_drawn_;
 };
 

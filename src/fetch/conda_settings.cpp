@@ -88,21 +88,23 @@ std::string channel_under(const std::string& base) { return append_element(base,
 Location from_settings(const std::vector<Settings>& all) {
   for (const auto& [origin, values] : all) {
     for (const char* key : {"mirrored_channels", "custom_multichannels"}) {
-      const Strings mirrors = texts_at(values, key, "conda-forge");
-      if (!mirrors.empty()) return location_of(mirrors, fmt::format("{} in {}", key, origin));
+      std::vector<Place> mirrors;
+      for (const std::string& mirror : texts_at(values, key, "conda-forge"))
+        mirrors.push_back({mirror, fmt::format("{} in {}", key, origin)});
+      if (!mirrors.empty()) return location_of(mirrors);
     }
     const Strings custom = texts_at(values, "custom_channels", "conda-forge");
-    if (!custom.empty()) return {channel_under(custom.front()), "custom_channels in " + origin};
+    if (!custom.empty()) return {{channel_under(custom.front()), "custom_channels in " + origin}};
     for (const std::string& channel : texts_at(values, "channels")) {
       const std::string_view last =
           std::string_view(channel).substr(channel.rfind('/', channel.size() - 2) + 1);
       if (contains(channel, "/") && contains(last, "conda-forge"))
-        return {channel, "channels in " + origin};
+        return {{channel, "channels in " + origin}};
     }
   }
   for (const auto& [origin, values] : all) {
     const Strings alias = texts_at(values, "channel_alias");
-    if (!alias.empty()) return {channel_under(alias.front()), "channel_alias in " + origin};
+    if (!alias.empty()) return {{channel_under(alias.front()), "channel_alias in " + origin}};
   }
   return {};
 }
@@ -119,7 +121,7 @@ Location from_client(const Environment& environment) {
     const Strings answer = words(run_program(command, environment, std::chrono::seconds(30)).out);
     const auto key = std::ranges::find(answer, "channel_alias:");
     if (answer.end() - key >= 2 && contains(key[1], "://")) {
-      return {channel_under(key[1]), fmt::format("the default of {}", name)};
+      return {{channel_under(key[1]), fmt::format("the default of {}", name)}};
     }
   }
   return {};
@@ -132,15 +134,18 @@ Location conda_location(const Environment& environment) {
   Location location = from_settings(all);
   if (location.address.empty()) location = from_client(environment);
   location.address = expand(location.address, environment);
-  for (std::string& address : location.fallbacks) address = expand(address, environment);
   const std::string scheme = location.address.starts_with("http:") ? "http" : "https";
   for (auto settings = all.rbegin(); settings != all.rend(); ++settings) {
     for (const std::string& file : texts_at(settings->values, "ssl_verify")) {
-      if (file.starts_with('/')) location.ca_file = file;
+      if (file.starts_with('/')) location.access.ca_bundle = file;
     }
     for (const std::string& proxy : texts_at(settings->values, "proxy_servers", scheme)) {
-      location.proxy = expand(proxy, environment);
+      location.access.proxies["all"] = expand(proxy, environment);
     }
+  }
+  for (Place& place : location.fallbacks) {
+    place.address = expand(place.address, environment);
+    place.access = location.access;
   }
   return location;
 }

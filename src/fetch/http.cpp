@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <memory>
 #include <thread>
 
 #include "base/error.hpp"
-#include "fetch/libcurl.hpp"
+#include "fetch/access.hpp"
+#include "fetch/connection.hpp"
 #include "fetch/url.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/process.hpp"
@@ -18,202 +18,203 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int patient_attempts = 6;
-constexpr int hasty_attempts = 2;  // Where another mirror is waiting.
-constexpr auto longest_pause = 300s;
+constexpr int hasty_attempts = 2;
+constexpr int most_redirects = 10;
 
-void stop_if_told(const HttpRequest& request) {
-  throw_if_interrupted();
-  if (request.cancelled != nullptr && *request.cancelled)
-    throw failure("cancelled", "the download was stopped");
+Instant now() { return std::chrono::steady_clock::now(); }
+
+bool is_about_trust(CURLcode code) {
+  return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
 }
 
-// Of Debian and its kin, Red Hat's, SUSE's and others'. Empty if there is none.
-std::string system_ca_file() {
-  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (is_file(file)) return file;
-  }
-  return "";
-}
-
-void set_trust(CURL* curl, const HttpRequest& request) {
-  if (libcurl_is_bundled)
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAINFO, static_cast<const char*>(nullptr));
-  for (const std::string& file :
-       {libcurl_is_bundled ? system_ca_file() : "", value_of(request.environment, "SSL_CERT_FILE"),
-        value_of(request.environment, "CURL_CA_BUNDLE"), request.location.ca_file}) {
-    if (!file.empty()) LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAINFO, file.c_str());
-  }
-  if (const std::string folder = value_of(request.environment, "SSL_CERT_DIR"); !folder.empty()) {
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_CAPATH, folder.c_str());
-  }
-}
-
-Error status_error(long status, const std::string& shown) {
-  const std::string message = fmt::format("{} answered with HTTP status {}", shown, status);
-  if (status == 404 || status == 410) return failure("not_found", message);
-  if (status == 401 || status == 403 || status == 407) {
+Error status_error(const Reply& reply, const std::string& shown) {
+  const std::string message = fmt::format("{} answered with HTTP status {}", shown, reply.status);
+  if (reply.status == 404 || reply.status == 410) return failure("not_found", message);
+  if (reply.status == 401 || reply.status == 403) {
     return failure("access_denied", message,
                    {"put that host's credentials in ~/.netrc, or in its URL"});
   }
-  return failure("download_failed", message, {"try again later; what has arrived is kept"});
+  const std::string wait = reply.retry_after > 0s ? fmt::format(" and asks for a wait of {} s",
+                                                                reply.retry_after.count())
+                                                  : "";
+  return failure("download_failed", message + wait, {"try again later; what has arrived is kept"});
 }
 
-Error transport_error(CURLcode code, const std::string& shown) {
+Error error_of(const Reply& reply, const std::string& shown) {
+  const long refusal = reply.status == 407 ? reply.status : reply.proxy_status;
+  if (refusal >= 400 && refusal < 500) {
+    return failure("access_denied",
+                   fmt::format("the proxy refused {} with HTTP status {}", shown, refusal),
+                   {"check the credentials in https_proxy, or in your client's proxy setting"});
+  }
+  if (reply.code == CURLE_HTTP_RETURNED_ERROR) return status_error(reply, shown);
   // libcurl's detailed text can quote a proxy's URL with its password, so the general one is used.
-  const std::string cause =
-      code == CURLE_OPERATION_TIMEDOUT ? "it has stalled" : LIBCURL(curl_easy_strerror)(code);
-  const bool trust = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-  return failure(
-      "download_failed", fmt::format("cannot get {}: {}", shown, cause),
-      {trust ? "if your site has its own CA, name it in SSL_CERT_FILE"
-             : "check the network, and https_proxy if you need a proxy; what has arrived is kept"});
+  const std::string cause = reply.code == CURLE_OPERATION_TIMEDOUT
+                                ? "it has stalled"
+                                : LIBCURL(curl_easy_strerror)(reply.code);
+  std::string hint =
+      "check the network, and https_proxy if you need a proxy; what has arrived is kept";
+  if (is_about_trust(reply.code)) hint = "if your site has its own CA, name it in SSL_CERT_FILE";
+  if (reply.code == CURLE_SSL_CERTPROBLEM)
+    hint = "the client certificate and its key must be PEM files, and the key have no password";
+  return failure("download_failed", fmt::format("cannot get {}: {}", shown, cause), {hint});
 }
 
-// One request and its answer. It moves `offset` past what it hands to the sink.
-class Attempt {
+// A server that was never reached is taken to be absent; one that was, to be restarting.
+bool may_pass(const Reply& reply, bool reached_before) {
+  if (reply.proxy_status >= 400 && reply.proxy_status < 500) return false;
+  if (reply.code == CURLE_HTTP_RETURNED_ERROR)
+    return reply.status >= 500 || has(std::array{408L, 416L, 429L}, reply.status);
+  if (reply.code == CURLE_COULDNT_CONNECT || reply.code == CURLE_COULDNT_RESOLVE_HOST)
+    return reached_before;
+  return has(std::array{CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR, CURLE_GOT_NOTHING,
+                        CURLE_OPERATION_TIMEDOUT, CURLE_HTTP2, CURLE_HTTP2_STREAM,
+                        CURLE_SSL_CONNECT_ERROR},
+             reply.code);
+}
+
+// One body, over as many requests as it takes.
+class Getter {
  public:
-  Attempt(const HttpRequest& request, const ByteSink& sink, std::uint64_t& offset, bool ask_range)
-      : request_(request), sink_(sink), offset_(offset), unwanted_(offset) {
-    static const CURLcode started = LIBCURL(curl_global_init)(CURL_GLOBAL_DEFAULT);
-    easy_.reset(LIBCURL(curl_easy_init)());
-    multi_.reset(LIBCURL(curl_multi_init)());
-    headers_.reset(LIBCURL(curl_slist_append)(nullptr, ("Accept: " + request.accept).c_str()));
-    if (started != CURLE_OK || !easy_ || !multi_)
-      throw failure("download_failed", "libcurl did not start");
-    CURL* curl = easy_.get();
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_URL, request.url.c_str());
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_HTTPHEADER, headers_.get());
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_USERAGENT, "gpuenv/" GPUENV_VERSION);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_FOLLOWLOCATION, 1L);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_MAXREDIRS, 10L);
-#if LIBCURL_VERSION_NUM >= 0x075500
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-#else
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_PROTOCOLS, CURLPROTO_HTTP | CURLPROTO_HTTPS);
-#endif
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_NETRC, CURL_NETRC_OPTIONAL);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_FAILONERROR, 1L);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_NOSIGNAL, 1L);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_BUFFERSIZE, 512L * 1024);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_WRITEFUNCTION, &Attempt::receive);
-    LIBCURL(curl_easy_setopt)(curl, CURLOPT_WRITEDATA, this);
-    if (offset > 0 && ask_range)
-      LIBCURL(curl_easy_setopt)(curl, CURLOPT_RANGE, fmt::format("{}-", offset).c_str());
-    if (!request.location.proxy.empty())
-      LIBCURL(curl_easy_setopt)(curl, CURLOPT_PROXY, request.location.proxy.c_str());
-    set_trust(curl, request);
-    LIBCURL(curl_multi_add_handle)(multi_.get(), curl);
-  }
-  Attempt(const Attempt&) = delete;
-  Attempt& operator=(const Attempt&) = delete;
-  ~Attempt() { LIBCURL(curl_multi_remove_handle)(multi_.get(), easy_.get()); }
+  Getter(const HttpRequest& request, const ByteSink& sink) : request_(request), sink_(sink) {}
 
-  // Polls, so that an interrupt or a stall is noticed even while nothing arrives.
-  CURLcode perform(std::chrono::seconds stall_limit) {
-    for (int running = 1; running > 0;) {
-      if (LIBCURL(curl_multi_perform)(multi_.get(), &running) != CURLM_OK) return CURLE_RECV_ERROR;
-      if (failure_) std::rethrow_exception(failure_);
-      stop_if_told(request_);
-      if (std::chrono::steady_clock::now() - last_heard_ > stall_limit)
-        return CURLE_OPERATION_TIMEDOUT;
-      if (running > 0) LIBCURL(curl_multi_poll)(multi_.get(), nullptr, 0, 100, nullptr);
+  HttpResponse run() {
+    const Turn& turn = request_.turn;
+    if (const Instant ready = turn.standings.of(turn.address).ready; ready > now())
+      wait_as_asked(std::chrono::ceil<std::chrono::seconds>(ready - now()));
+    const int attempts = turn.is_hasty() ? hasty_attempts : patient_attempts;
+    bool reached = false;
+    for (int fruitless = 0;; reached = true) {
+      const std::uint64_t before = offset_;
+      // A caching proxy may think for long, so each fruitless attempt is given more time.
+      const Reply reply = ask_with_redirects(stall_limit_ * (fruitless + 1));
+      fruitless = offset_ > before ? 0 : fruitless + 1;
+      const bool ended = reply.code == CURLE_OK;
+      if (is_whole(reply) || (ended && fruitless == attempts))
+        return {url_, reply.content_type, reply.file_size.has_value()};
+      if (reply.status == 416) ask_range_ = false;
+      if (!ended && (!may_pass(reply, reached) || reply.retry_after > longest_pause))
+        throw error_of(reply, shown_);
+      const bool yields = !ended && turn.yields_to_pause(reply.retry_after, now());
+      if (!ended && reply.retry_after > short_pause)
+        turn.standings.set(turn.address, {.ready = now() + reply.retry_after});
+      if (yields) throw failure("gave_way", error_of(reply, shown_).what());
+      if (fruitless == attempts && turn.is_hasty()) give_way(0, error_of(reply, shown_).what());
+      if (fruitless == attempts) throw error_of(reply, shown_);
+      if (reply.code == CURLE_OPERATION_TIMEDOUT)
+        request_.settings.notify(shown_ + " has stalled; asking again");
+      const Instant backed_off = now() + 125ms * ((1 << fruitless) - 1);
+      if (!ended && reply.retry_after > 0s) wait_as_asked(reply.retry_after);
+      wait_until(backed_off);
+      mind_pace();
     }
-    int waiting = 0;
-    const CURLMsg* message = LIBCURL(curl_multi_info_read)(multi_.get(), &waiting);
-    return message != nullptr ? message->data.result : CURLE_RECV_ERROR;
-  }
-
-  template <typename Value>
-  [[nodiscard]] Value info(CURLINFO what) const {
-    Value value{};
-    LIBCURL(curl_easy_getinfo)(easy_.get(), what, &value);
-    return value;
-  }
-
-  [[nodiscard]] std::string text(CURLINFO what) const {
-    const char* value = info<const char*>(what);
-    return value == nullptr ? "" : value;
   }
 
  private:
-  // Exceptions must not cross libcurl's frames, so one is kept and thrown again afterwards.
-  static size_t receive(char* data, size_t /*one*/, size_t size, void* context) {
-    auto& self = *static_cast<Attempt*>(context);
-    if (self.info<long>(CURLINFO_RESPONSE_CODE) == 206) self.unwanted_ = 0;
-    const size_t dropped = std::min<std::uint64_t>(self.unwanted_, size);
-    self.unwanted_ -= dropped;
-    try {
-      if (dropped < size) self.sink_({data + dropped, size - dropped});
-    } catch (...) {
-      self.failure_ = std::current_exception();
-      return 0;
+  // Whether all has come that the server has.
+  [[nodiscard]] bool is_whole(const Reply& reply) const {
+    if (request_.size && offset_ >= *request_.size) return true;
+    if (reply.code != CURLE_OK) return false;
+    if (reply.file_size) return offset_ >= *reply.file_size;
+    return !request_.size && !reply.partial;
+  }
+
+  // Each hop has its own proxy and its own CA, and credentials stay with their host.
+  Reply ask_with_redirects(std::chrono::seconds stall_limit) {
+    url_ = request_.url;
+    for (int hops = 0; hops <= most_redirects; ++hops) {
+      Reply reply;
+      for (const std::string& bundle : bundles_) {
+        reply = ask({url_, request_.accept, ask_range_ ? offset_ : 0, bundle}, stall_limit);
+        if (!is_about_trust(reply.code)) break;
+      }
+      if (reply.code != CURLE_OK || reply.status < 300) return reply;
+      if (reply.redirect.empty()) return {CURLE_HTTP_RETURNED_ERROR, reply.status};
+      if (!is_remote(reply.redirect)) return {CURLE_UNSUPPORTED_PROTOCOL};
+      url_ = follow_link(url_, reply.redirect);
     }
-    self.offset_ += size - dropped;
-    self.last_heard_ = std::chrono::steady_clock::now();
-    return size;
+    return {CURLE_TOO_MANY_REDIRECTS};
+  }
+
+  Reply ask(const Question& question, std::chrono::seconds stall_limit) {
+    Instant last_heard = now();
+    bool gap = false;  // The server began later than it was asked to.
+    const auto receive = [&](std::uint64_t position, std::string_view bytes) {
+      last_heard = now();
+      paced_bytes_ += bytes.size();
+      gap = gap || position > offset_;
+      if (gap || position + bytes.size() <= offset_) return;
+      bytes.remove_prefix(offset_ - position);
+      sink_(bytes);
+      offset_ += bytes.size();
+    };
+    Reply reply = connection_.ask(question, receive, [&] {
+      beat();
+      mind_pace();
+      return !gap && now() - last_heard <= stall_limit;
+    });
+    if (!gap) return reply;
+    ask_range_ = false;
+    return {CURLE_PARTIAL_FILE};
+  }
+
+  // The rate is taken over each stretch of the stall limit. What is nearly done is let finish.
+  void mind_pace() {
+    const std::chrono::duration<double> stretch = now() - paced_since_;
+    if (stretch < stall_limit_) return;
+    const double rate = static_cast<double>(paced_bytes_) / stretch.count();
+    const bool nearly_done = request_.size && *request_.size - offset_ <= paced_bytes_;
+    if (!nearly_done && request_.turn.yields_at_rate(rate, now())) {
+      give_way(rate, fmt::format("{} is too slow: {} in {} s", shown_, format_bytes(paced_bytes_),
+                                 static_cast<int>(stretch.count())));
+    }
+    restart_pace();
+  }
+
+  void restart_pace() {
+    paced_since_ = now();
+    paced_bytes_ = 0;
+  }
+
+  [[noreturn]] void give_way(double rate, const std::string& cause) const {
+    request_.turn.standings.set(request_.turn.address, {.rate = rate});
+    throw failure("gave_way", cause);
+  }
+
+  void wait_as_asked(std::chrono::seconds pause) {
+    request_.settings.notify(fmt::format("waiting {} s for {}, as its server asks (Retry-After)",
+                                         pause.count(), shown_));
+    wait_until(now() + pause);
+    restart_pace();
+  }
+
+  void wait_until(Instant until) const {
+    for (beat(); now() < until; beat()) std::this_thread::sleep_for(10ms);
+  }
+
+  void beat() const {
+    throw_if_interrupted();
+    request_.heartbeat();
   }
 
   const HttpRequest& request_;
   const ByteSink& sink_;
-  std::uint64_t& offset_;
-  std::uint64_t unwanted_;
-  std::exception_ptr failure_;
-  std::chrono::steady_clock::time_point last_heard_ = std::chrono::steady_clock::now();
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr,
-                                                              LIBCURL(curl_slist_free_all)};
-  std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, LIBCURL(curl_easy_cleanup)};
-  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, LIBCURL(curl_multi_cleanup)};
+  const Environment& environment_ = request_.settings.environment;
+  const std::chrono::seconds stall_limit_ = time_setting(environment_, "GPUENV_STALL_TIMEOUT", 20);
+  const Strings bundles_ = ca_bundles(request_.place.access, environment_);
+  const std::string shown_ = redact(request_.url);
+  Connection connection_{request_.place.access, environment_};
+  std::string url_;
+  std::uint64_t offset_ = request_.offset;
+  bool ask_range_ = true;
+  Instant paced_since_ = now();
+  std::uint64_t paced_bytes_ = 0;
 };
-
-// A server that was never reached is taken to be absent; one that was, to be restarting.
-bool may_pass(CURLcode code, long status, bool reached_before) {
-  if (code == CURLE_HTTP_RETURNED_ERROR)
-    return status >= 500 || status == 429 || status == 408 || status == 416;
-  if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST) return reached_before;
-  return has(std::array{CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR, CURLE_GOT_NOTHING,
-                        CURLE_OPERATION_TIMEDOUT, CURLE_HTTP2, CURLE_HTTP2_STREAM,
-                        CURLE_SSL_CONNECT_ERROR},
-             code);
-}
 
 }  // namespace
 
 HttpResponse http_get(const HttpRequest& request, const ByteSink& sink) {
-  const auto stall_limit = time_setting(request.environment, "GPUENV_STALL_TIMEOUT", 20);
-  const int attempts = request.location.fallbacks.empty() ? patient_attempts : hasty_attempts;
-  std::uint64_t offset = request.offset;
-  bool ask_range = true;
-  bool reached = false;
-  for (int fruitless = 0;; reached = true) {
-    const std::uint64_t before = offset;
-    Attempt attempt(request, sink, offset, ask_range);
-    // A caching proxy may think for long, so each fruitless attempt is given more time.
-    const CURLcode code = attempt.perform(stall_limit * (fruitless + 1));
-    if (code == CURLE_OK)
-      return {attempt.text(CURLINFO_EFFECTIVE_URL), attempt.text(CURLINFO_CONTENT_TYPE)};
-
-    const long status = attempt.info<long>(CURLINFO_RESPONSE_CODE);
-    const std::chrono::seconds asked(attempt.info<curl_off_t>(CURLINFO_RETRY_AFTER));
-    if (const long proxy = attempt.info<long>(CURLINFO_HTTP_CONNECTCODE);
-        proxy >= 400 && proxy < 500) {
-      throw failure(
-          "access_denied",
-          fmt::format("the proxy refused {} with HTTP status {}", redact(request.url), proxy),
-          {"check the credentials in https_proxy"});
-    }
-    ask_range = ask_range && status != 416;
-    fruitless = offset > before ? 0 : fruitless + 1;
-    if (fruitless == attempts || asked > longest_pause || !may_pass(code, status, reached)) {
-      throw code == CURLE_HTTP_RETURNED_ERROR ? status_error(status, redact(request.url))
-                                              : transport_error(code, redact(request.url));
-    }
-    const auto until = std::chrono::steady_clock::now() +
-                       std::max<std::chrono::milliseconds>(asked, 125ms * ((1 << fruitless) - 1));
-    for (; std::chrono::steady_clock::now() < until; stop_if_told(request))
-      std::this_thread::sleep_for(10ms);
-  }
+  return Getter(request, sink).run();
 }
 
 }  // namespace gpuenv

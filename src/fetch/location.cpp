@@ -12,14 +12,21 @@
 namespace gpuenv {
 namespace {
 
+Location location_of(const Strings& addresses, const std::string& rule, Layout layout) {
+  std::vector<Place> places;
+  for (const std::string& address : addresses) places.push_back({address, rule, layout});
+  return location_of(places);
+}
+
 // A variable may hold several URLs with spaces between. A folder's name may have spaces of its own.
-Location from_variable(const Environment& environment, const std::string& variable) {
+Location from_variable(const Environment& environment, const std::string& variable, Layout layout) {
   const std::string value = value_of(environment, variable);
-  return location_of(is_remote(value) ? words(value) : Strings{value}, variable);
+  return location_of(is_remote(value) ? words(value) : Strings{value}, variable, layout);
 }
 
 Location from_own_settings(const std::string& source, const Environment& environment) {
-  if (Location found = from_variable(environment, source_variable(source)); !found.address.empty())
+  if (Location found = from_variable(environment, source_variable(source), Layout::source);
+      !found.address.empty())
     return found;
   const fs::path file = xdg_folder(environment, "XDG_CONFIG_HOME", ".config") / "config.json";
   if (!file.is_absolute() || !is_file(file)) return {};
@@ -29,7 +36,7 @@ Location from_own_settings(const std::string& source, const Environment& environ
   const auto sources = json.find("sources");
   if (!sources) return {};
   sources->allow_keys({"conda-forge", "pypi", "nvidia", "amd"});
-  return {sources->text(source), file};
+  return {{sources->text(source), file}};
 }
 
 std::string built_in_address(const std::string& source) {
@@ -41,11 +48,15 @@ std::string built_in_address(const std::string& source) {
 
 }  // namespace
 
-Location location_of(const Strings& addresses, const std::string& rule) {
-  if (addresses.empty()) return {};
-  return {.address = addresses.front(),
-          .rule = rule,
-          .fallbacks = {addresses.begin() + 1, addresses.end()}};
+std::vector<Place> Location::places() const {
+  std::vector<Place> all = fallbacks;
+  all.insert(all.begin(), static_cast<const Place&>(*this));
+  return all;
+}
+
+Location location_of(const std::vector<Place>& places) {
+  if (places.empty()) return {};
+  return {places.front(), {places.begin() + 1, places.end()}};
 }
 
 std::string source_variable(const std::string& source) {
@@ -56,9 +67,9 @@ std::string source_variable(const std::string& source) {
 
 Location locate(const std::string& source, const FetchSettings& settings) {
   const Environment& environment = settings.environment;
-  Location location = settings.mirrors.empty() ? from_variable(environment, "GPUENV_MIRROR")
-                                               : location_of(settings.mirrors, "--mirror");
-  location.flat = true;
+  Location location = settings.mirrors.empty()
+                          ? from_variable(environment, "GPUENV_MIRROR", Layout::mirror)
+                          : location_of(settings.mirrors, "--mirror", Layout::mirror);
   if (!location.address.empty()) return location;
   location = from_own_settings(source, environment);
   if (location.address.empty() && source == "conda-forge") location = conda_location(environment);

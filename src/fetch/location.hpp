@@ -2,30 +2,63 @@
 
 // Where a source's archives are downloaded from. docs/sources.md gives the rules.
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
 
 namespace gpuenv {
 
-struct Location {
-  std::string address;  // A URL or a folder. It may hold credentials: show it through `redact`.
-  std::string rule;     // Which setting gave it, for people.
-  bool flat = false;    // A mirror: all archives lie side by side under their file names.
-  std::string ca_file;  // The client's own settings, where the address is the client's.
-  std::string proxy;
-  Strings fallbacks;  // Further addresses, to try in turn.
+// How a package client reaches its servers, beyond what the common variables say.
+struct Access {
+  std::string ca_bundle;  // A file or a folder.
+  std::string client_certificate;
+  std::string client_key;  // Empty if the certificate's file holds it.
+  // By "https://host", "https", "all://host" or "all", as in conda's proxy_servers.
+  std::map<std::string, std::string> proxies;
+  // The hosts that `proxies` are not for. Without it, the variable no_proxy names them.
+  std::optional<std::string> no_proxy;
+
+  bool operator==(const Access&) const = default;
 };
 
-// A location with the first address, and the others as its fallbacks.
-Location location_of(const Strings& addresses, const std::string& rule);
+enum class Layout {
+  source,  // As the source's own host: a conda channel, a simple index, NVIDIA's tree.
+  mirror,  // All archives lie side by side under their file names.
+  links,   // pip's find-links: a folder of wheels, or a page that links to them.
+  file,    // The address is one archive's.
+};
+
+struct Place {
+  std::string address;  // A URL or a folder. It may hold credentials: show it through `redact`.
+  std::string rule;     // Which setting gave it, for people.
+  Layout layout = Layout::source;
+  Access access;
+  Strings packages;          // If any are named, it serves only those.
+  std::string offline_rule;  // The client's setting that forbids the network, if there is one.
+};
+
+struct Location : Place {
+  std::vector<Place> fallbacks;  // To try in turn.
+
+  [[nodiscard]] std::vector<Place> places() const;
+};
+
+// The first place, with the others as its fallbacks. Its address is empty if there is none.
+Location location_of(const std::vector<Place>& places);
+
+// Hears a sentence for the user, from any thread: a wait, a change of mirror, a setting that
+// cannot be followed.
+using Notify = std::function<void(const std::string&)>;
 
 struct FetchSettings {
   Environment environment;
   Strings mirrors;  // From --mirror.
   bool offline = false;
   unsigned jobs = 1;  // The cores to decode on.
+  Notify notify = [](const std::string&) {};
 };
 
 // Reads settings and may run a package client to ask for its default, but contacts nothing.

@@ -100,10 +100,11 @@ Location pip_location(const Environment& environment) {
   for (const fs::path& file : settings_files(environment)) read_ini(file, settings);
   Setting index = look_up(settings, environment, "index-url", "PIP_INDEX_URL");
   if (index.value.empty()) index = from_client(environment);
-  return {.address = index.value,
-          .rule = index.origin,
-          .ca_file = look_up(settings, environment, "cert", "PIP_CERT").value,
-          .proxy = look_up(settings, environment, "proxy", "PIP_PROXY").value};
+  Location location{{index.value, index.origin}};
+  location.access.ca_bundle = look_up(settings, environment, "cert", "PIP_CERT").value;
+  const std::string proxy = look_up(settings, environment, "proxy", "PIP_PROXY").value;
+  if (!proxy.empty()) location.access.proxies["all"] = proxy;
+  return location;
 }
 
 }  // namespace gpuenv

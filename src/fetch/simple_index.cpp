@@ -9,6 +9,7 @@ namespace gpuenv {
 namespace {
 
 constexpr size_t max_page = size_t{8} << 20U;
+constexpr int page_attempts = 3;
 
 Strings html_links(std::string_view page) {
   Strings links;
@@ -23,6 +24,14 @@ Strings html_links(std::string_view page) {
     links.push_back(replace_all(link.substr(0, 8192), "&amp;", "&"));
   }
   return links;
+}
+
+// What the page's links are relative to.
+std::string base_of(std::string_view page, const std::string& url) {
+  const size_t tag = lower(page).find("<base ");
+  if (tag == std::string::npos) return url;
+  const Strings links = html_links(page.substr(tag, page.find('>', tag) - tag));
+  return links.empty() ? url : follow_link(url, links.front());
 }
 
 }  // namespace
@@ -43,25 +52,31 @@ std::optional<std::string> find_link(std::string_view page, bool json, const std
 }
 
 std::string find_wheel(const Archive& wheel, HttpRequest request) {
-  const std::string url = request.url =
-      append_element(request.location.address, package_name(wheel.name) + "/");
+  if (request.place.layout == Layout::source)
+    request.url = append_element(request.url, package_name(wheel.name) + "/");
   request.accept = "application/vnd.pypi.simple.v1+json, text/html;q=0.5";
-  std::string page;
-  const HttpResponse response = http_get(request, [&](std::string_view bytes) {
-    page += bytes;
-    if (page.size() > max_page)
-      throw failure("bad_index", redact(url) + " is too large for an index page");
-  });
-  std::optional<std::string> link;
-  try {
-    link = find_link(page, contains(response.content_type, "json"), wheel.file);
-  } catch (const Error& error) {
-    throw failure(error.code(), fmt::format("{}: {}", redact(url), error.what()));
+  const std::string shown = redact(request.url);
+  for (int attempt = 1;; ++attempt) {
+    std::string page;
+    const HttpResponse response = http_get(request, [&](std::string_view bytes) {
+      page += bytes;
+      if (page.size() > max_page)
+        throw failure("bad_index", shown + " is larger than the 8 MiB that an index page may have");
+    });
+    // A page of no stated length may have been cut, unless it ends as a whole one does.
+    const bool last = response.sized || attempt == page_attempts;
+    const bool json = contains(response.content_type, "json");
+    try {
+      // A link is relative to where the page was really found, but credentials belong to the index.
+      if (const auto link = find_link(page, json, wheel.file))
+        return follow_link(request.url, follow_link(base_of(page, response.url), *link));
+    } catch (const Error& error) {
+      if (last) throw failure("bad_index", fmt::format("{}: {}", shown, error.what()));
+      continue;
+    }
+    if (last || json || contains(lower(page), "</html>"))
+      throw failure("not_found", fmt::format("{} does not list {}", shown, wheel.file));
   }
-  if (!link)
-    throw failure("not_found", fmt::format("{} does not list {}", redact(url), wheel.file));
-  // A link is relative to where the page was really found, but credentials belong to the index.
-  return follow_link(url, follow_link(response.url, *link));
 }
 
 }  // namespace gpuenv

@@ -13,8 +13,8 @@ namespace gpuenv {
 // The link to `file` on a project's page, as the page spells it.
 std::optional<std::string> find_link(std::string_view page, bool json, const std::string& file);
 
-// Asks the index where a wheel is. `request` gives the index and the settings. Throws "not_found"
-// if the index does not list it.
+// Asks an index or a find-links page where a wheel is. `request` gives the place and the settings.
+// Throws "not_found" if the page does not list it.
 std::string find_wheel(const Archive& wheel, HttpRequest request);
 
 }  // namespace gpuenv

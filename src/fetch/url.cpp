@@ -44,6 +44,40 @@ class Url {
   std::unique_ptr<CURLU, void (*)(CURLU*)> handle_{LIBCURL(curl_url)(), LIBCURL(curl_url_cleanup)};
 };
 
+// "scheme://" "user:password" "host:port" "/path?query", with no @ between the second and third.
+struct Pieces {
+  std::string scheme;
+  std::string credentials;
+  std::string host_and_port;
+  std::string rest;
+
+  explicit Pieces(std::string_view url) {
+    const size_t mark = url.find("://");
+    const size_t start = mark == std::string_view::npos ? 0 : mark + 3;
+    const std::string_view authority = url.substr(start, url.find_first_of("/?#", start) - start);
+    const size_t at = authority.rfind('@');
+    scheme = url.substr(0, start);
+    if (at != std::string_view::npos) credentials = authority.substr(0, at);
+    host_and_port = authority.substr(at + 1);
+    rest = url.substr(start + authority.size());
+  }
+
+  [[nodiscard]] std::string with(const std::string& other_credentials) const {
+    return scheme + other_credentials + "@" + host_and_port + rest;
+  }
+};
+
+std::string percent_encode(std::string_view text, std::string_view also_plain) {
+  std::string result;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool plain =
+        std::isalnum(byte) != 0 || has(std::string_view("-._~"), c) || has(also_plain, c);
+    result += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return result;
+}
+
 }  // namespace
 
 bool is_remote(std::string_view address) {
@@ -62,9 +96,31 @@ fs::path local_path(const std::string& address) {
   return address;
 }
 
+std::string host_and_port_of(std::string_view url) { return lower(Pieces(url).host_and_port); }
+
+std::string host_of(std::string_view url) {
+  const std::string host = host_and_port_of(url);
+  return host.ends_with(']') ? host : host.substr(0, host.rfind(':'));
+}
+
+std::string escape_credentials(const std::string& url) {
+  const Pieces pieces(url);
+  return pieces.credentials.empty() ? url : pieces.with(percent_encode(pieces.credentials, ":%"));
+}
+
+std::string with_credentials(const std::string& url, std::string_view user,
+                             std::string_view password) {
+  return Pieces(url).with(percent_encode(user, "") + ":" + percent_encode(password, ""));
+}
+
 std::string redact(std::string_view address) {
   const size_t scheme_end = address.find("://");
-  if (scheme_end == std::string_view::npos) return std::string(address);
+  if (scheme_end == std::string_view::npos) {
+    // A URL whose scheme was forgotten or mistyped is taken for a folder.
+    const size_t at = address.rfind('@');
+    const bool secret = at != std::string_view::npos && address.find(':') < at;
+    return std::string(secret ? address.substr(at + 1) : address);
+  }
   std::string rest(address.substr(scheme_end + 3));
   // An unescaped password may hold any character, so all up to the last @ goes.
   if (const size_t at = rest.rfind('@'); at != std::string::npos) rest.erase(0, at + 1);
@@ -79,18 +135,13 @@ std::string append_element(const std::string& address, std::string_view element)
   const size_t query = std::min(address.find('?'), address.size());
   std::string result = address.substr(0, query);
   if (!result.ends_with('/')) result += '/';
-  for (const char c : element) {
-    const auto byte = static_cast<unsigned char>(c);
-    const bool plain = std::isalnum(byte) != 0 || has(std::string_view("-._~/"), c);
-    result += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return result + address.substr(query);
+  return result + percent_encode(element, "/") + address.substr(query);
 }
 
 std::string follow_link(const std::string& page, const std::string& link) {
   const Url base(page);
   Url target(page);
-  target.set(CURLUPART_URL, link.substr(0, link.find('#')));
+  target.set(CURLUPART_URL, replace_all(link.substr(0, link.find('#')), " ", "%20"));
   const bool own_credentials = contains(link, "@") && contains(link, "://");
   for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD}) {
     if (own_credentials) break;

@@ -12,6 +12,17 @@ bool is_remote(std::string_view address);
 // The folder of a plain path or a file: URL. Throws on any other scheme.
 fs::path local_path(const std::string& address);
 
+// In lower case. The second has the port only if the URL spells it.
+std::string host_of(std::string_view url);
+std::string host_and_port_of(std::string_view url);
+
+// Escapes what Python's and Rust's URL parsers let pass in a user name or a password, such as the
+// @ of a mail address, and libcurl's does not.
+std::string escape_credentials(const std::string& url);
+// The URL with these credentials in place of its own.
+std::string with_credentials(const std::string& url, std::string_view user,
+                             std::string_view password);
+
 // An address fit to show: no user name, password, conda token or query.
 std::string redact(std::string_view address);
 

@@ -4,7 +4,7 @@
 
 #include "archive/unpack.hpp"
 #include "fetch/download.hpp"
-#include "fetch/url.hpp"
+#include "fetch/places.hpp"
 #include "loader/elf.hpp"
 #include "sys/staging.hpp"
 
@@ -44,12 +44,12 @@ struct Adding {
   std::vector<const Part*> parts;
 
   // `partial` is empty if the download is to be private.
-  void from(const Location& place, const fs::path& partial) const {
+  void from(const Place& place, const Turn& turn, const fs::path& partial) const {
     const Staging staging(store.root());
     std::vector<PartTarget> targets;
     for (const Part* part : parts)
       targets.push_back({part, staging.path() / std::to_string(targets.size())});
-    Download download(archive, place, settings.environment,
+    Download download(archive, place, turn, settings,
                       partial.empty() ? staging.path() / "download" : partial, listener.on_arrived);
     const Input input{archive.size, [&](std::uint64_t offset, std::span<char> buffer) {
                         download.read(offset, buffer);
@@ -72,19 +72,20 @@ struct Adding {
 }  // namespace
 
 void add_archive(const Store& store, const Archive& archive, const std::vector<Location>& places,
-                 const FetchSettings& settings, const Listener& listener) {
+                 const FetchSettings& settings, Standings& standings, const Listener& listener) {
   make_folders(store.root() / "locks");
   make_folders(store.root() / "partial");
-  const Fd turn = lock_file(store.root() / "locks" / archive.sha256);
+  const Fd lock = lock_file(store.root() / "locks" / archive.sha256);
   const Adding adding{store, archive, settings, listener, store.missing_parts(archive)};
   if (adding.parts.empty()) return;
 
   // Only the lock's holder may write to the download that later runs resume.
-  const fs::path partial = turn ? store.root() / "partial" / archive.sha256 : fs::path();
-  try_in_turn(places, partial, [&](const Location& place) {
-    listener.on_arrived(0);
-    adding.from(place, partial);
-  });
+  const fs::path partial = lock ? store.root() / "partial" / archive.sha256 : fs::path();
+  try_in_turn(archive, places, partial, standings, settings.notify,
+              [&](const Place& place, const Turn& turn) {
+                listener.on_arrived(0);
+                adding.from(place, turn, partial);
+              });
 }
 
 }  // namespace gpuenv

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "fetch/location.hpp"
+#include "fetch/turn.hpp"
 #include "store/store.hpp"
 
 namespace gpuenv {
@@ -17,6 +18,6 @@ struct Listener {
 // once its hash is right. Each place is tried in turn. If another process is at the same archive,
 // this waits and fetches nothing.
 void add_archive(const Store& store, const Archive& archive, const std::vector<Location>& places,
-                 const FetchSettings& settings, const Listener& listener);
+                 const FetchSettings& settings, Standings& standings, const Listener& listener);
 
 }  // namespace gpuenv

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <map>
 
-#include "fetch/download.hpp"
+#include "fetch/places.hpp"
 #include "fetch/url.hpp"
 #include "store/add.hpp"
 #include "sys/parallel.hpp"
@@ -43,7 +43,8 @@ std::vector<Transfer> transfers_of(const std::vector<const Archive*>& archives,
   for (const Archive* archive : archives) {
     if (!locations.contains(archive->source))
       locations[archive->source] = locate(archive->source, settings);
-    transfers.push_back({archive, locations[archive->source], unpacked_size(*archive)});
+    transfers.push_back(
+        {archive, location_for(*archive, locations[archive->source]), unpacked_size(*archive)});
   }
   return transfers;
 }
@@ -115,11 +116,12 @@ void run_transfers(const std::vector<Transfer>& transfers, const FetchSettings& 
 void fill(const Store& store, const std::vector<Transfer>& transfers, const FetchSettings& settings,
           const std::function<void(const Progress&)>& report) {
   const auto shared = store.share_with_group();
+  Standings standings;
   const auto add = [&](const Transfer& transfer, const std::vector<Location>& places,
                        const Tell& tell) {
     const bool remote = is_remote(places.front().address);
     std::atomic<bool> arrived{!remote};
-    add_archive(store, *transfer.archive, places, settings,
+    add_archive(store, *transfer.archive, places, settings, standings,
                 {[&](std::uint64_t bytes) {
                    arrived = !remote || bytes == transfer.archive->size;
                    tell(remote, Progress::Phase::fetching, bytes);

@@ -16,6 +16,7 @@ struct Transfer {
   const Archive* archive;
   Location location;
   std::uint64_t unpacked_bytes;
+  std::string wrong_copy;  // In a mirror folder: the identity of a file that has been found wrong.
 };
 
 // Throws if the disk has less room. `remedy` is the setting that names the place.

@@ -11,7 +11,7 @@ std::vector<Transfer> transfers_to(const fs::path& folder, const Lock& lock,
                                    const FetchSettings& settings);
 
 // An archive gets its name only when its hash is right. Until then it is NAME.part, which a later
-// run resumes.
+// run resumes. A file that has either name and other bytes is renamed, never changed or deleted.
 void fill_mirror(const fs::path& folder, const std::vector<Transfer>& transfers,
                  const FetchSettings& settings, const std::function<void(const Progress&)>& report);
 

@@ -1,5 +1,7 @@
+import ctypes
 import json
 import os
+import struct
 
 import pytest
 
@@ -24,18 +26,70 @@ def test_the_folder_is_then_a_mirror(site, world, serve, files, remote):
     site.apply("--offline", "--mirror", "out")
 
 
-def test_a_wrong_copy_is_replaced_and_a_part_is_resumed(site, world, serve, files):
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_part_is_resumed(site, world, serve, files):
     server = serve(folder=world.mirror)
     out = site.home / "out"
     out.mkdir()
-    (out / files[0]).write_bytes(b"rot")
     (out / f"{files[1]}.part").write_bytes((world.mirror / files[1]).read_bytes()[:100])
-    (out / f"{files[2]}.part").write_bytes(b"not its start")
-    site.json("fetch", "--to", out, "--mirror", server.url)
-    assert {path.name: path.read_bytes() for path in out.iterdir()} == {
-        file: (world.mirror / file).read_bytes() for file in files
-    }
+    assert "aside" not in site.run("fetch", "--to", out, "--mirror", server.url).stderr
+    assert contents(out) == {file: (world.mirror / file).read_bytes() for file in files}
     assert dict(server.requests)[f"/{files[1]}"]["Range"] == "bytes=100-"
+
+
+@pytest.mark.parametrize("remote", [True, False])
+def test_a_users_file_of_the_same_name_is_set_aside(site, world, serve, files, remote):
+    right = {file: (world.mirror / file).read_bytes() for file in files}
+    own = {
+        files[0]: b"my build",
+        f"{files[0]}.kept": b"my older build",
+        f"{files[0]}.part": right[files[0]] + b"and more",
+        f"{files[1]}.part": b"my notes",
+        files[2]: bytes(len(right[files[2]])),
+    }
+    out = site.home / "out"
+    out.mkdir()
+    for name, content in own.items():
+        (out / name).write_bytes(content)
+    assert f"{files[0]} has other bytes" in site.run("fetch", "--to", out, "--dry-run").stderr
+    site.run("fetch", "--to", out, "--mirror", serve().url, exit=1)
+    assert own.items() <= contents(out).items()
+
+    mirror = serve(folder=world.mirror).url if remote else world.mirror
+    said = site.run("fetch", "--to", out, "--mirror", mirror).stderr
+    new_names = {name: f"{name}.kept" for name in own if not name.endswith(".kept")}
+    new_names[files[0]] += "-2"
+    assert contents(out) == right | {new_names.get(name, name): own[name] for name in own}
+    assert all(f"set aside as {name}\n" in said for name in new_names.values())
+
+
+def test_a_folder_or_a_link_of_the_same_name_is_set_aside(site, world, serve, files):
+    out = site.home / "out"
+    (out / files[0]).mkdir(parents=True)
+    (out / files[0] / "notes").write_text("mine")
+    (site.home / "thesis").write_text("mine")
+    (out / f"{files[1]}.part").symlink_to(site.home / "thesis")
+    (out / files[2]).symlink_to("nowhere")
+    site.json("fetch", "--to", out, "--mirror", serve(folder=world.mirror).url)
+    assert (out / f"{files[0]}.kept/notes").read_text() == "mine"
+    assert (out / f"{files[1]}.part.kept").read_text() == "mine"
+    assert os.readlink(out / f"{files[2]}.kept") == "nowhere"
+
+
+def test_a_wrong_copy_is_read_once(site, world, files):
+    copy = site.home / "out" / files[0]
+    copy.parent.mkdir()
+    copy.write_bytes(bytes((world.mirror / files[0]).stat().st_size))
+    libc = ctypes.CDLL(None)
+    opened, closed = 0x20, 0x10  # Without the closes between, inotify would merge the opens.
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        assert libc.inotify_add_watch(events.fileno(), bytes(copy), opened | closed) > 0
+        site.json("fetch", "--to", "out")
+        masks = [mask for _, mask, _, _ in struct.iter_unpack("iIII", events.read(4096))]
+    assert masks.count(opened) == 1
 
 
 def test_wrong_bytes_never_get_the_name(site, world, serve, files):

@@ -8,20 +8,34 @@ import urllib.parse
 
 class Server:
     """`routes` maps a path to bytes or to a function of the request; other paths come from `folder`
-    by their last element."""
+    by their last element. With `client_ca`, a client must show a certificate of that CA's."""
 
-    def __init__(self, folder=None, routes=None, authorization=None, certificate=None):
+    def __init__(
+        self, folder=None, routes=None, authorization=None, certificate=None, client_ca=None
+    ):
         self.routes = routes or {}
         self.requests = []
         outer = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def reply(self, body, status=200, **headers):
+                """A header whose value is None is left out."""
                 self.send_response(status)
                 for name, value in ({"Content_Length": len(body)} | headers).items():
-                    self.send_header(name.replace("_", "-"), str(value))
+                    if value is not None:
+                        self.send_header(name.replace("_", "-"), str(value))
                 self.end_headers()
-                self.wfile.write(body)
+                if self.command != "HEAD":
+                    self.wfile.write(body)
+
+            @property
+            def offset(self):
+                return int((self.headers["Range"] or "bytes=0-")[6:].split("-")[0])
+
+            def reply_range(self, whole, start, end=None, **headers):
+                body = whole[start:end]
+                span = f"bytes {start}-{start + len(body) - 1}/{len(whole)}"
+                self.reply(body, 206, Content_Range=span, **headers)
 
             def do_GET(self):
                 path = urllib.parse.unquote(urllib.parse.urlsplit(self.path).path)
@@ -37,6 +51,8 @@ class Server:
                 else:
                     self.reply(b"", 404)
 
+            do_HEAD = do_GET
+
             def log_message(self, *_):
                 pass
 
@@ -45,6 +61,9 @@ class Server:
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
+            if client_ca:
+                context.verify_mode = ssl.CERT_REQUIRED
+                context.load_verify_locations(client_ca)
             self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
