@@ -31,6 +31,11 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# Only its headers are used. Ubuntu 22.04 lacks it, and a build there says that it cannot read TOML.
+find_path(TOML_INCLUDE_DIR toml++/toml.h)
+if(NOT TOML_INCLUDE_DIR)
+  message(WARNING "toml++ was not found, so this build will not read uv's settings files")
+endif()
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libisal liblzma)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 

@@ -50,9 +50,11 @@ Proxy proxy_for(const std::string& url, const Access& access, const Environment&
     const auto found = access.proxies.find(key);
     if (found != access.proxies.end()) return {escape_credentials(found->second), access.no_proxy};
   }
-  // Unlike libcurl, the clients take a port in no_proxy, HTTP_PROXY, and a bare @ in a user name.
+  // Unlike libcurl, pip and conda take a name with a port in no_proxy, HTTP_PROXY, and a bare @ in
+  // a user name.
+  const bool by_name = host_of(url).find_first_not_of("0123456789.") != std::string::npos;
   for (const std::string& item : split(first_value(environment, {"no_proxy", "NO_PROXY"}), ',')) {
-    if (lower(trim(item)) == host_and_port_of(url)) return {""};
+    if (by_name && lower(trim(item)) == host_and_port_of(url)) return {""};
   }
   const std::string capital = scheme == "http" ? "HTTP_PROXY" : "HTTPS_PROXY";
   const std::string proxy =

@@ -1,153 +1,233 @@
 #include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
 
-#include "base/error.hpp"
 #include "fetch/client_settings.hpp"
+#include "fetch/condarc.hpp"
+#include "fetch/setting_text.hpp"
 #include "fetch/url.hpp"
 #include "sys/process.hpp"
 
 namespace gpuenv {
 namespace {
 
-struct Settings {
-  std::string origin;
-  YAML::Node values;
+constexpr std::string_view channel_name = "conda-forge";
+
+struct Channel {
+  std::string address;
+  Condarc::Setting setting;
 };
 
-// The most binding first, as conda and mamba rank them.
-std::vector<fs::path> settings_files(const Environment& environment) {
-  std::vector<fs::path> files{value_of(environment, "MAMBARC"), value_of(environment, "CONDARC")};
-  const fs::path home = value_of(environment, "HOME");
-  const fs::path config = xdg_folder(environment, "XDG_CONFIG_HOME", ".config").parent_path();
-  const auto add_folder = [&](const fs::path& folder) {
-    for (const char* name : {".mambarc", "mambarc", ".condarc", "condarc"})
-      files.push_back(folder / name);
-    const Strings extra = folder.is_absolute() ? list_folder(folder / "condarc.d") : Strings();
-    for (auto name = extra.rbegin(); name != extra.rend(); ++name) {
-      if (name->ends_with(".yml") || name->ends_with(".yaml"))
-        files.push_back(folder / "condarc.d" / *name);
-    }
-  };
-  add_folder(value_of(environment, "CONDA_PREFIX"));
-  files.insert(files.end(), {home / ".mambarc", home / ".condarc"});
-  for (const fs::path& folder :
-       {home / ".mamba", config / "mamba", home / ".conda", config / "conda",
-        fs::path(value_of(environment, "MAMBA_ROOT_PREFIX")),
-        fs::path(value_of(environment, "CONDA_EXE")).parent_path().parent_path(),
-        fs::path("/var/lib/conda"), fs::path("/etc/conda")}) {
-    add_folder(folder);
-  }
-  std::erase_if(files, [](const fs::path& file) { return !file.is_absolute() || !is_file(file); });
-  return files;
+using Channels = std::vector<Channel>;
+
+std::string without_suffix(std::string text, std::string_view suffix) {
+  if (text.ends_with(suffix)) text.resize(text.size() - suffix.size());
+  return text;
 }
 
-std::vector<Settings> read_settings(const Environment& environment) {
-  std::vector<Settings> all;
-  for (const std::string client : {"MAMBA", "CONDA"}) {
-    if (const auto alias = value_of(environment, client + "_CHANNEL_ALIAS"); !alias.empty()) {
-      all.emplace_back(Settings{client + "_CHANNEL_ALIAS"}).values["channel_alias"] = alias;
-    }
-    if (const auto channels = value_of(environment, client + "_CHANNELS"); !channels.empty()) {
-      all.emplace_back(Settings{client + "_CHANNELS"}).values["channels"] = split(channels, ',');
-    }
-  }
-  for (const fs::path& file : settings_files(environment)) {
-    try {
-      all.push_back({file, YAML::Load(try_read_file(file).value_or(""))});
-    } catch (const YAML::Exception& error) {
-      throw bad_input(
-          "bad_config",
-          fmt::format("{}: line {}: not valid YAML", file.string(), error.mark.line + 1),
-          {"mend the file, or set GPUENV_CONDA_FORGE_URL so that it is not read"});
-    }
-  }
-  return all;
+// A channel may be written with a platform at its end.
+std::string root_of(const std::string& channel) {
+  const std::string bare = without_suffix(channel, "/");
+  return without_suffix(without_suffix(bare, "/linux-64"), "/noarch");
 }
 
-// The texts at a key, or at a key within a key: one for a scalar, several for a list.
-Strings texts_at(const YAML::Node& node, const std::string& key, const std::string& inner = "") {
-  if (!node.IsMap() || !node[key]) return {};
-  const YAML::Node value = node[key];
-  if (!inner.empty()) return texts_at(value, inner);
-  if (value.IsScalar()) return {value.Scalar()};
-  Strings texts;
-  for (size_t i = 0; value.IsSequence() && i < value.size(); ++i)
-    texts.push_back(value[i].Scalar());
-  return texts;
+std::string last_element(const std::string& channel) {
+  const std::string root = root_of(channel.substr(0, channel.find('?')));
+  return root.substr(root.rfind('/') + 1);
 }
 
-// conda lets a URL take its credentials from ${VARIABLES}.
-std::string expand(std::string text, const Environment& environment) {
-  for (const auto& [name, value] : environment) text = replace_all(text, "${" + name + "}", value);
-  return std::string(trim(text));
+bool is_address(const std::string& channel) {
+  return contains(channel, "://") || channel.starts_with('/') || channel.starts_with('.') ||
+         channel.starts_with('~');
 }
 
-std::string channel_under(const std::string& base) { return append_element(base, "conda-forge"); }
+// Also a site's copy under a name such as conda-forge-remote.
+bool is_conda_forge(const std::string& channel) {
+  return contains(last_element(channel), channel_name);
+}
 
-// A setting for conda-forge itself beats the alias for all channels, wherever each stands.
-Location from_settings(const std::vector<Settings>& all) {
-  for (const auto& [origin, values] : all) {
-    for (const char* key : {"mirrored_channels", "custom_multichannels"}) {
-      std::vector<Place> mirrors;
-      for (const std::string& mirror : texts_at(values, key, "conda-forge"))
-        mirrors.push_back({mirror, fmt::format("{} in {}", key, origin)});
-      if (!mirrors.empty()) return location_of(mirrors);
+// The addresses that the settings give for conda-forge, in the order of the client's search.
+class ChannelFinder {
+ public:
+  explicit ChannelFinder(const Condarc& condarc) : condarc_(condarc) {}
+
+  Channels find() {
+    for (const Condarc::Setting& list : condarc_.all("channels")) {
+      for (const std::string& channel : list.values) {
+        if (channel == channel_name) add_by_name();
+        if (is_address(channel) && is_conda_forge(channel)) add(channel, list);
+        if (!is_address(channel) && channel != channel_name) add_members(channel);
+      }
     }
-    const Strings custom = texts_at(values, "custom_channels", "conda-forge");
-    if (!custom.empty()) return {{channel_under(custom.front()), "custom_channels in " + origin}};
-    for (const std::string& channel : texts_at(values, "channels")) {
-      const std::string_view last =
-          std::string_view(channel).substr(channel.rfind('/', channel.size() - 2) + 1);
-      if (contains(channel, "/") && contains(last, "conda-forge"))
-        return {{channel, "channels in " + origin}};
+    add_by_name();
+    if (found_.empty()) add_members("defaults");
+    return found_;
+  }
+
+ private:
+  void add(const std::string& channel, const Condarc::Setting& setting) {
+    const std::string alias = condarc_.text("channel_alias");
+    if (is_address(channel)) {
+      found_.push_back({root_of(channel), setting});
+    } else if (!alias.empty()) {
+      found_.push_back({append_element(alias, channel), setting});
     }
   }
-  for (const auto& [origin, values] : all) {
-    const Strings alias = texts_at(values, "channel_alias");
-    if (!alias.empty()) return {{channel_under(alias.front()), "channel_alias in " + origin}};
+
+  [[nodiscard]] std::vector<Condarc::Setting> members_of(const std::string& name) const {
+    const auto custom = condarc_.all("custom_multichannels/" + name);
+    return custom.empty() && name == "defaults" ? condarc_.all("default_channels") : custom;
   }
-  return {};
+
+  void add_members(const std::string& multichannel) {
+    for (const Condarc::Setting& list : members_of(multichannel)) {
+      for (const std::string& member : list.values) {
+        if (multichannel == channel_name || is_conda_forge(member)) add(member, list);
+      }
+    }
+  }
+
+  // A setting for conda-forge itself beats the alias for all channels, wherever each stands.
+  void add_by_name() {
+    const std::string name(channel_name);
+    const auto custom = condarc_.find("custom_channels/" + name);
+    // Of the two, conda prefers the multichannel and mamba the custom channel.
+    if (!members_of(name).empty() && !(custom && condarc_.only_mamba())) return add_members(name);
+    if (custom) {
+      // conda always adds the channel's name. mamba does not if it is there already.
+      const std::string& base = custom->values.front();
+      const bool named = last_element(base) == channel_name;
+      if (named && condarc_.only_mamba()) return add(base, *custom);
+      add(append_element(base, name), *custom);
+      if (named && !condarc_.only_conda()) add(base, *custom);
+      return;
+    }
+    if (add_namesake()) return;
+    if (const auto alias = condarc_.find("channel_alias")) add(name, *alias);
+  }
+
+  // For conda, https://host/conda-forge in any multichannel gives the name its meaning.
+  bool add_namesake() {
+    if (condarc_.only_mamba()) return false;
+    Strings multichannels = condarc_.entries("custom_multichannels");
+    add_once(multichannels, "defaults");
+    for (const std::string& multichannel : multichannels) {
+      for (const Condarc::Setting& list : members_of(multichannel)) {
+        for (const std::string& member : list.values) {
+          if (!is_remote(member) || last_element(member) != channel_name ||
+              std::ranges::count(root_of(member), '/') != 3)
+            continue;
+          add(member, list);
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  const Condarc& condarc_;
+  Channels found_;
+};
+
+// conda ignores mirrored_channels, and mamba ranks it above all else. Miniforge ships one, which
+// must not take a user away from a mirror of their own.
+Channels with_mirrors(Channels channels, const Condarc& condarc) {
+  const auto mirrored = condarc.find(fmt::format("mirrored_channels/{}", channel_name));
+  if (!mirrored) return channels;
+  const Condarc::Layer* own = mirrored->layer;
+  const Condarc::Layer* other = channels.empty() ? nullptr : channels.front().setting.layer;
+  const bool for_mamba = condarc.only_mamba() || own->mamba_only;
+  const bool first = other == nullptr ||
+                     (!condarc.only_conda() && !own->installed && own < other) ||
+                     (for_mamba && own == other);
+  if (!first && !for_mamba) return channels;
+  Channels mirrors;
+  for (const std::string& mirror : mirrored->values)
+    mirrors.push_back({root_of(mirror), *mirrored});
+  channels.insert(first ? channels.begin() : channels.end(), mirrors.begin(), mirrors.end());
+  return channels;
 }
 
-Location from_client(const Environment& environment) {
-  for (const std::string name : {"micromamba", "mamba", "conda"}) {
-    fs::path program = find_program(name, environment);
-    if (program.empty())
-      program = value_of(environment, name == "conda" ? "CONDA_EXE" : "MAMBA_EXE");
-    if (program.empty()) continue;
-    const Strings command = name == "conda"
-                                ? Strings{program, "config", "--show", "channel_alias"}
-                                : Strings{program, "config", "list", "-a", "channel_alias"};
+Place client_default(const Condarc& condarc, const Environment& environment) {
+  for (const Strings& command : {Strings{condarc.mamba(), "config", "list", "-a", "channel_alias"},
+                                 Strings{condarc.conda(), "config", "--show", "channel_alias"}}) {
+    if (!is_file(command.front())) continue;
     const Strings answer = words(run_program(command, environment, std::chrono::seconds(30)).out);
     const auto key = std::ranges::find(answer, "channel_alias:");
     if (answer.end() - key >= 2 && contains(key[1], "://")) {
-      return {{channel_under(key[1]), fmt::format("the default of {}", name)}};
+      return {append_element(key[1], channel_name),
+              "the default of " + fs::path(command.front()).filename().string()};
     }
   }
   return {};
+}
+
+Access access_of(const Condarc& condarc, const Environment& environment) {
+  const auto path = [&](const char* key) { return expand_home(condarc.text(key), environment); };
+  const std::string verify = path("ssl_verify");
+  const bool names_file = !means_yes(verify) && !means_no(verify) && verify != "truststore" &&
+                          !verify.starts_with('<');  // mamba has <system> and <false>.
+  Access access{names_file ? verify : "", path("client_ssl_cert"), path("client_ssl_cert_key")};
+  if (means_no(verify) || verify == "<false>")
+    access.unverified_hosts["*"] = condarc.find("ssl_verify")->rule;
+  if (!path("cacert_path").empty() && !condarc.only_conda()) access.ca_bundle = path("cacert_path");
+  for (const std::string& key : condarc.entries("proxy_servers")) {
+    const std::string proxy = condarc.text("proxy_servers/" + key);
+    if (!proxy.empty()) access.proxies[lower(key)] = means_no(proxy) ? "" : proxy;
+  }
+  // conda lets no_proxy overrule only the proxies of variables; mamba, these too.
+  if (condarc.only_conda()) access.no_proxy = "";
+  return access;
+}
+
+void say_what_is_not_followed(const Condarc& condarc, const std::vector<Place>& places,
+                              const FetchSettings& settings) {
+  const Notify& notify = settings.notify;
+  for (const Condarc::Setting& logins : condarc.all("channel_settings")) {
+    const bool by_name = has(logins.values, channel_name);
+    say_login_unused(places, by_name ? "*" : join(logins.values, " "), logins.rule, notify);
+  }
+  const fs::path mamba_logins =
+      fs::path(value_of(settings.environment, "HOME")) / ".mamba/auth/authentication.json";
+  say_login_unused(places, try_read_file(mamba_logins).value_or(""), mamba_logins, notify);
+  const fs::path tokens = config_home(settings.environment) / "binstar";
+  say_login_unused(places, join(list_folder(tokens), " "), tokens, notify);
+
+  const auto lists_it = [](const Condarc::Setting& list) {
+    return std::ranges::any_of(list.values, is_conda_forge);
+  };
+  const auto allowed = condarc.all("allowlist_channels");
+  Strings rules;
+  if (!allowed.empty() && std::ranges::none_of(allowed, lists_it)) rules = {allowed.front().rule};
+  for (const Condarc::Setting& list : condarc.all("denylist_channels")) {
+    if (lists_it(list)) rules.push_back(list.rule);
+  }
+  for (const std::string& rule : rules) {
+    notify(rule +
+           " rules conda-forge out, but the lock names archives of conda-forge's; to avoid "
+           "them, plan with another --source");
+  }
 }
 
 }  // namespace
 
-Location conda_location(const Environment& environment) {
-  const std::vector<Settings> all = read_settings(environment);
-  Location location = from_settings(all);
-  if (location.address.empty()) location = from_client(environment);
-  location.address = expand(location.address, environment);
-  const std::string scheme = location.address.starts_with("http:") ? "http" : "https";
-  for (auto settings = all.rbegin(); settings != all.rend(); ++settings) {
-    for (const std::string& file : texts_at(settings->values, "ssl_verify")) {
-      if (file.starts_with('/')) location.access.ca_bundle = file;
-    }
-    for (const std::string& proxy : texts_at(settings->values, "proxy_servers", scheme)) {
-      location.access.proxies["all"] = expand(proxy, environment);
-    }
+std::vector<Place> conda_places(const FetchSettings& settings) {
+  const Environment& environment = settings.environment;
+  const Condarc condarc(settings);
+  std::vector<Place> places;
+  for (const auto& [address, setting] : with_mirrors(ChannelFinder(condarc).find(), condarc)) {
+    places.push_back({expand_home(address, environment), setting.rule});
+    if (contains(address, "${") || contains(address, ":$") || contains(address, "/$") ||
+        address.starts_with('$'))
+      settings.notify(setting.rule + " seems to use a variable that is not set");
   }
-  for (Place& place : location.fallbacks) {
-    place.address = expand(place.address, environment);
-    place.access = location.access;
+  if (places.empty()) places.push_back(client_default(condarc, environment));
+  const Access access = access_of(condarc, environment);
+  const auto offline = condarc.find("offline");
+  for (Place& place : places) {
+    place.access = access;
+    if (offline && means_yes(offline->values.front())) place.offline_rule = offline->rule;
   }
-  return location;
+  say_what_is_not_followed(condarc, places, settings);
+  return places;
 }
 
 }  // namespace gpuenv

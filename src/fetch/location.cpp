@@ -4,39 +4,79 @@
 
 #include <cctype>
 
+#include "fetch/access.hpp"
 #include "fetch/client_settings.hpp"
+#include "fetch/setting_text.hpp"
 #include "fetch/url.hpp"
 #include "model/json.hpp"
-#include "sys/process.hpp"
 
 namespace gpuenv {
 namespace {
 
-Location location_of(const Strings& addresses, const std::string& rule, Layout layout) {
-  std::vector<Place> places;
-  for (const std::string& address : addresses) places.push_back({address, rule, layout});
-  return location_of(places);
+using Places = std::vector<Place>;
+
+Places places_at(const Strings& addresses, const std::string& rule, Layout layout) {
+  Places places;
+  for (const std::string& address : addresses) {
+    if (!address.empty()) places.push_back({address, rule, layout});
+  }
+  return places;
 }
 
 // A variable may hold several URLs with spaces between. A folder's name may have spaces of its own.
-Location from_variable(const Environment& environment, const std::string& variable, Layout layout) {
+Places from_variable(const Environment& environment, const std::string& variable, Layout layout) {
   const std::string value = value_of(environment, variable);
-  return location_of(is_remote(value) ? words(value) : Strings{value}, variable, layout);
+  return places_at(is_remote(value) ? words(value) : Strings{value}, variable, layout);
 }
 
-Location from_own_settings(const std::string& source, const Environment& environment) {
-  if (Location found = from_variable(environment, source_variable(source), Layout::source);
-      !found.address.empty())
-    return found;
-  const fs::path file = xdg_folder(environment, "XDG_CONFIG_HOME", ".config") / "config.json";
-  if (!file.is_absolute() || !is_file(file)) return {};
+Places from_own_settings(const std::string& source, const FetchSettings& settings) {
+  const Environment& environment = settings.environment;
+  Places places = places_at(settings.mirrors, "--mirror", Layout::mirror);
+  if (places.empty()) places = from_variable(environment, "GPUENV_MIRROR", Layout::mirror);
+  if (places.empty()) places = from_variable(environment, source_variable(source), Layout::source);
+  const fs::path file = config_home(environment) / "gpuenv/config.json";
+  if (!places.empty() || !file.is_absolute() || !is_file(file)) return places;
   const JsonIn json = JsonIn::parse(read_file(file), file, "bad_config");
   if (json.find("schema")) json.check_schema();
   json.allow_keys({"schema", "sources"});
   const auto sources = json.find("sources");
   if (!sources) return {};
   sources->allow_keys({"conda-forge", "pypi", "nvidia", "amd"});
-  return {{sources->text(source), file}};
+  return places_at({sources->text(source)}, file, Layout::source);
+}
+
+// Of pip and uv, the one whose indexes are set more bindingly is asked first. A wheel is known by
+// its hash, so any place that has it will do: folders come first, and the public index last.
+Places wheel_places(const FetchSettings& settings) {
+  WheelSettings first = pip_settings(settings);
+  WheelSettings second = uv_settings(settings);
+  if (second.scope > first.scope) std::swap(first, second);
+  if (!first.no_index_rule.empty()) second.indexes.clear();
+  Places places;
+  for (const Places* part : {&first.indexes, &second.indexes, &first.links, &second.links})
+    places.insert(places.end(), part->begin(), part->end());
+  std::ranges::stable_partition(places, [](const Place& place) {
+    return place.layout == Layout::links && !is_remote(place.address);
+  });
+  const std::string off = first.no_index_rule.empty() ? second.no_index_rule : first.no_index_rule;
+  if (off.empty() && !first.replaces_default && !second.replaces_default) {
+    const Place reported = pip_default(settings.environment);
+    const bool has_own = first.scope != Scope::none || first.common.access != Access();
+    Place& place = places.emplace_back(has_own ? first.common : second.common);
+    place.address = reported.address;
+    place.rule = reported.rule;
+  }
+  if (places.empty()) {
+    throw failure("not_found",
+                  fmt::format("{} leaves no place to get wheels from",
+                              off.empty() ? "uv's explicit default index" : off),
+                  {"name a package index with GPUENV_PYPI_URL, a folder of archives with --mirror, "
+                   "or plan with another --source"});
+  }
+  for (Place& place : places) {
+    if (!first.no_index_rule.empty()) place.rule += ", with " + first.no_index_rule;
+  }
+  return places;
 }
 
 std::string built_in_address(const std::string& source) {
@@ -44,6 +84,56 @@ std::string built_in_address(const std::string& source) {
   if (source == "pypi") return "https://pypi.nvidia.com";
   if (source == "nvidia") return "https://developer.download.nvidia.com/compute/";
   return "https://repo.radeon.com/";
+}
+
+// Empty if the address is one that gpuenv can download from.
+std::string objection_to(const std::string& address) {
+  if (!contains(address, "://") || address.starts_with("file://")) return "";
+  if (address.starts_with('"') || address.starts_with('\'')) return "its quotes are part of it";
+  if (!is_remote(address)) return "only http, https and folders can be used";
+  const bool remark = contains(address, " #") || contains(address, " ;") ||
+                      contains(address, "\t") || contains(address, "\n");
+  return remark ? "a comment or another line has become part of the address" : "";
+}
+
+// Leaves out a client's places that gpuenv cannot use. The public host is no stand-in for them.
+Places usable_of(const Places& places, const std::string& source, const Notify& notify) {
+  Places usable;
+  Strings objections;
+  for (const Place& place : places) {
+    const std::string objection = objection_to(place.address);
+    if (objection.empty()) {
+      usable.push_back(place);
+    } else {
+      objections.push_back(fmt::format("{} cannot be followed: {}", place.rule, objection));
+    }
+  }
+  if (usable.empty()) {
+    throw bad_input(
+        "bad_url", objections.front(),
+        {fmt::format("mend it, or name another address with {}", source_variable(source))});
+  }
+  for (const std::string& objection : objections) notify(objection);
+  return usable;
+}
+
+void say_what_tls_ignores(const Place& place, const FetchSettings& settings) {
+  if (!lower(place.address).starts_with("https:")) return;
+  const Strings names{"*", host_of(place.address), host_and_port_of(place.address)};
+  for (const auto& [host, rule] : place.access.unverified_hosts) {
+    if (!has(names, host_and_port_of(host))) continue;
+    settings.notify(fmt::format("{} is not followed: the certificate of {} is checked all the same",
+                                rule, host_of(place.address)));
+  }
+  const auto check = [&](const std::string& path, const std::string& what) {
+    if (!path.empty() && real_path(path).empty())
+      settings.notify(fmt::format("{} does not exist: {}", what, redact(path)));
+  };
+  for (const std::string& variable : ca_variables())
+    check(value_of(settings.environment, variable), "the CA bundle in " + variable);
+  check(place.access.ca_bundle, "the CA bundle that your package client names");
+  for (const std::string& file : {place.access.client_certificate, place.access.client_key})
+    check(file, "the client certificate or key that your package client names");
 }
 
 }  // namespace
@@ -66,19 +156,28 @@ std::string source_variable(const std::string& source) {
 }
 
 Location locate(const std::string& source, const FetchSettings& settings) {
-  const Environment& environment = settings.environment;
-  Location location = settings.mirrors.empty()
-                          ? from_variable(environment, "GPUENV_MIRROR", Layout::mirror)
-                          : location_of(settings.mirrors, "--mirror", Layout::mirror);
-  if (!location.address.empty()) return location;
-  location = from_own_settings(source, environment);
-  if (location.address.empty() && source == "conda-forge") location = conda_location(environment);
-  if (location.address.empty() && source == "pypi") location = pip_location(environment);
-  if (location.address.empty()) {
-    location.address = built_in_address(source);
-    location.rule = "built in";
+  Places named = from_own_settings(source, settings);
+  if (named.empty() && (source == "conda-forge" || source == "pypi")) {
+    named = usable_of(source == "pypi" ? wheel_places(settings) : conda_places(settings), source,
+                      settings.notify);
   }
-  return location;
+  if (named.empty()) named.emplace_back();
+  Places places;
+  for (Place& place : named) {
+    if (place.address.empty()) {
+      place.address = built_in_address(source);
+      place.rule = "built in";
+    }
+    if (is_remote(place.address))
+      place.address = replace_all(escape_credentials(place.address), " ", "%20");
+    say_what_tls_ignores(place, settings);
+    const bool again = std::ranges::any_of(places, [&](const Place& other) {
+      return other.address == place.address && other.layout == place.layout &&
+             other.packages == place.packages && other.access == place.access;
+    });
+    if (!again) places.push_back(place);
+  }
+  return location_of(places);
 }
 
 }  // namespace gpuenv

@@ -20,6 +20,8 @@ struct Access {
   std::map<std::string, std::string> proxies;
   // The hosts that `proxies` are not for. Without it, the variable no_proxy names them.
   std::optional<std::string> no_proxy;
+  // Whose certificates the client would not check, and the setting that says so. "*" is every host.
+  std::map<std::string, std::string> unverified_hosts;
 
   bool operator==(const Access&) const = default;
 };

@@ -105,6 +105,10 @@ Location location_for(const Archive& archive, const Location& location) {
   std::erase_if(places, [&](const Place& place) {
     return pinned ? !is_pinned(place) : !place.packages.empty();
   });
+  if (places.empty()) {
+    throw with_rule(failure("not_found", "none of the indexes in use is for " + archive.name),
+                    archive, location);
+  }
   std::vector<Place> promising = places;
   std::erase_if(promising, [&](const Place& place) {
     return place.layout == Layout::links && !narrowed(place, archive);

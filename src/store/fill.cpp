@@ -38,11 +38,15 @@ void require_space(const fs::path& place, std::uint64_t bytes, const std::string
 
 std::vector<Transfer> transfers_of(const std::vector<const Archive*>& archives,
                                    const FetchSettings& settings) {
+  FetchSettings said_once = settings;
+  said_once.notify = [&settings, said = Strings()](const std::string& text) mutable {
+    if (!has(said, text)) settings.notify(said.emplace_back(text));
+  };
   std::map<std::string, Location> locations;
   std::vector<Transfer> transfers;
   for (const Archive* archive : archives) {
     if (!locations.contains(archive->source))
-      locations[archive->source] = locate(archive->source, settings);
+      locations[archive->source] = locate(archive->source, said_once);
     transfers.push_back(
         {archive, location_for(*archive, locations[archive->source]), unpacked_size(*archive)});
   }
