@@ -1,5 +1,6 @@
 """Servers that crawl, ask for a wait, cut a reply without a sign, or have their own idea of a range."""
 
+import random
 import time
 
 import pytest
@@ -189,6 +190,30 @@ def test_a_range_that_starts_elsewhere_is_not_taken_on_trust(site, mirror, body,
     server = mirror(lambda r: r.reply(body[:1000], Content_Length=len(body)), shifted)
     apply(site, server)
     assert ranges(server) == [None, "bytes=1000-"] + [None] * (shift > 0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_mix_of_cuts_and_ranges_ends_in_the_archive_without_a_restart(site, mirror, body, seed):
+    chance = random.Random(seed)
+
+    def answer(request):
+        start = chance.choice([request.offset, chance.randint(0, request.offset)])
+        end = min(len(body), request.offset + chance.randint(1, len(body) // 5))
+        length = chance.choice([None, len(body) - start])
+        rest = f"bytes {start}-{len(body) - 1}/{chance.choice([len(body), '*'])}"
+        chance.choice(
+            [
+                lambda: request.reply_range(body, start, end),
+                lambda: request.reply(
+                    body[start:end], 206, Content_Range=rest, Content_Length=length
+                ),
+                lambda: request.reply(body[:end], Content_Length=length and len(body)),
+            ]
+        )()
+
+    server = mirror(answer)
+    apply(site, server)
+    assert len(ranges(server)) > 4 and ranges(server).count(None) == 1
 
 
 def test_a_file_that_is_really_short_or_a_page_is_not_asked_for_again(site, mirror, body):
