@@ -172,6 +172,19 @@ void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::
   }
 }
 
+void fit_wheel(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
+               const Build& build) {
+  for (const Need& need : build.needs) {
+    const std::string lead =
+        fmt::format("{} brings {} {}", subject, catalog.title(need.family), need.tested.text());
+    if (need.family == "cuda") {
+      fit_toolkit(fit, catalog, site, lead, need.tested);
+    } else {
+      fit_library(fit, catalog, site, lead, need.family, need.tested, {});
+    }
+  }
+}
+
 void fit_rocm(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
               const Version& rocm, const Strings& gfx) {
   const auto rule = std::ranges::find(catalog.rocms, rocm.head(2), &RocmRule::rocm);

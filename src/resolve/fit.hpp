@@ -46,6 +46,9 @@ void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::
 // For a library family beside the toolkit, such as cuDNN. `sass` may be empty if it is unknown.
 void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const std::string& family, const Version& version, const Versions& sass);
+// A wheel's own libraries are held against the site like any others.
+void fit_wheel(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
+               const Build& build);
 // `gfx` is what a build has code for; where that is not known, AMD's list for the release is used.
 void fit_rocm(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
               const Version& rocm, const Strings& gfx);

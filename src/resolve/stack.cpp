@@ -128,19 +128,6 @@ Stack add_families(Stack stack, size_t index, const Context& context) {
   return rest(best_of(stack, supplies, context, [](Stack next) { return next; }));
 }
 
-// A wheel's own libraries are held against the site like any others.
-void fit_wheel(Fit& fit, const Pick& pick, const Context& context) {
-  for (const Need& need : pick.build->needs) {
-    const std::string lead = fmt::format("{} brings {} {}", name_of(pick),
-                                         context.catalog.title(need.family), need.tested.text());
-    if (need.family == "cuda") {
-      fit_toolkit(fit, context.catalog, context.site, lead, need.tested);
-    } else {
-      fit_library(fit, context.catalog, context.site, lead, need.family, need.tested, {});
-    }
-  }
-}
-
 }  // namespace
 
 Stack choose_stack(const Picks& picks, const Requirements& components, const Context& context) {
@@ -161,7 +148,8 @@ Stack choose_stack(const Picks& picks, const Requirements& components, const Con
   if (builds.obstacle && builds.obstacle->code != "ptx_newer_than_driver") stack.fit.add(builds);
   stack = add_families(std::move(stack), 0, context);
   for (const Pick& pick : picks) {
-    if (pick.build->own_libraries) fit_wheel(stack.fit, pick, context);
+    if (pick.build->own_libraries)
+      fit_wheel(stack.fit, context.catalog, context.site, name_of(pick), *pick.build);
   }
   stack.fit.add(builds);
   if (!stack.fit.obstacle) add_tools(stack, context);
