@@ -66,7 +66,29 @@ void check_access(const Root& root, const std::string& device, Strings& problems
                              device));
 }
 
+// A runtime reads such a list up to the first entry that names no GPU.
+std::vector<Gpu> listed_in(const std::string& list, const std::vector<Gpu>& gpus) {
+  std::vector<Gpu> listed;
+  for (const std::string& entry : split(list, ',')) {
+    const auto index = parse_unsigned(trim(entry));
+    if (!index || *index >= gpus.size()) break;
+    listed.push_back(gpus[*index]);
+  }
+  return listed;
+}
+
 }  // namespace
+
+std::vector<Gpu> visible_amd_gpus(const Machine& machine, const Environment& environment) {
+  std::vector<Gpu> gpus = machine.gpus;
+  std::erase_if(gpus, [](const Gpu& gpu) { return platform_of(gpu) != "rocm"; });
+  const char* of_hip =
+      environment.contains("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES";
+  for (const char* name : {"ROCR_VISIBLE_DEVICES", of_hip}) {
+    if (environment.contains(name)) gpus = listed_in(value_of(environment, name), gpus);
+  }
+  return gpus;
+}
 
 Strings amd_render_nodes(const Root& root) {
   Strings names;

@@ -27,6 +27,24 @@ void tell_error(std::string_view call, int code, const std::map<int, std::string
                     meaning == meanings.end() ? "" : meaning->second)});
 }
 
+// Any answer but "not found" may mean an instance.
+bool has_empty_mig(const SharedLibrary& nvml, void* device) {
+  constexpr unsigned enabled = 1;
+  constexpr int not_found = 6;
+  unsigned mode = 0;
+  unsigned pending = 0;
+  unsigned slots = 0;
+  if (nvml.call("nvmlDeviceGetMigMode", device, &mode, &pending) != 0 || mode != enabled ||
+      nvml.call("nvmlDeviceGetMaxMigDeviceCount", device, &slots) != 0)
+    return false;
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    void* instance = nullptr;
+    if (nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", device, slot, &instance) != not_found)
+      return false;
+  }
+  return true;
+}
+
 void query_nvml() {
   const SharedLibrary nvml("libnvidia-ml.so.1");
   if (!nvml) return;
@@ -64,6 +82,7 @@ void query_nvml() {
     nvml.call("nvmlDeviceGetCudaComputeCapability", device, &major, &minor);
     nvml.call("nvmlDeviceGetMemoryInfo", device, memory.data());
     tell_gpu(text.data(), major, minor, memory[0]);
+    if (has_empty_mig(nvml, device)) tell({"empty_mig", std::to_string(index)});
   }
 }
 
@@ -116,6 +135,7 @@ DriverAnswer collect(const ChildResult& child, std::string_view title) {
     if (fields[0] == "driver") answer.driver = version(fields[1]);
     if (fields[0] == "cuda") answer.cuda = version(fields[1]);
     if (fields[0] == "problem") answer.problem = fmt::format("{}: {}", title, fields[1]);
+    if (fields[0] == "empty_mig") answer.empty_mig.push_back(fields[1]);
     if (fields[0] == "gpu") {
       answer.gpus.push_back({fields[1], version(fields[2]), parse_unsigned(fields[3]).value_or(0)});
     }
@@ -132,6 +152,14 @@ DriverAnswer ask_nvml(std::chrono::milliseconds limit) {
 
 DriverAnswer ask_libcuda(std::chrono::milliseconds limit, bool list_gpus) {
   return collect(run_forked([&] { query_libcuda(list_gpus); }, limit), "libcuda");
+}
+
+std::string mig_problem(const DriverAnswer& nvml) {
+  if (nvml.empty_mig.empty()) return "";
+  return fmt::format(
+      "MIG is on for GPU {}, and CUDA has no instance to use there; ask the scheduler for one, or "
+      "an administrator to create one (nvidia-smi mig -cgi) or turn MIG off (nvidia-smi -mig 0)",
+      enumerate(nvml.empty_mig));
 }
 
 }  // namespace gpuenv

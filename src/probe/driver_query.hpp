@@ -17,10 +17,14 @@ struct DriverAnswer {
   Version cuda;
   std::vector<Gpu> gpus;
   std::string problem;
+  Strings empty_mig;  // The numbers of the GPUs that have MIG on and no instance.
 };
 
 DriverAnswer ask_nvml(std::chrono::milliseconds limit);
 // With `list_gpus` it also initialises the driver, which is slow.
 DriverAnswer ask_libcuda(std::chrono::milliseconds limit, bool list_gpus);
+
+// Why CUDA cannot use the GPUs of `empty_mig`, and the remedy; empty if there are none.
+std::string mig_problem(const DriverAnswer& nvml);
 
 }  // namespace gpuenv

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "loader/elf.hpp"
+#include "loader/image.hpp"
 #include "loader/ld_cache.hpp"
+#include "loader/mapped_file.hpp"
 #include "sys/process.hpp"
 #include "sys/shared_library.hpp"
 
@@ -131,6 +133,23 @@ void question_cudart(FoundFile& file, const Root& root, std::chrono::millisecond
   file.version = Version::parse(trim(run_forked(tell, limit).out)).value_or(file.version);
 }
 
+// "NCCL version 2.28.9+cuda13.0"
+void read_nccl(FoundFile& file, const Root& root) {
+  constexpr std::string_view lead = "NCCL version ";
+  const MappedFile mapped(root / file.path);
+  const std::string_view text = section_of(mapped.bytes(), ".rodata");
+  for (size_t at = text.find(lead); at != std::string_view::npos; at = text.find(lead, at + 1)) {
+    const std::string_view rest = text.substr(at + lead.size(), 40);
+    const Strings pair = words(replace_all(rest.substr(0, rest.find('\0')), "+cuda", " "));
+    const auto version = pair.size() == 2 ? Version::parse(pair[0]) : std::nullopt;
+    const auto cuda = version ? Version::parse(pair[1]) : std::nullopt;
+    if (!cuda) continue;
+    file.version = *version;
+    file.cuda = *cuda;
+    return;
+  }
+}
+
 // "Cuda compilation tools, release 10.1, V10.1.243"
 Version tool_version(const fs::path& path, std::chrono::milliseconds limit) {
   for (const std::string& word : words(run_program({path, "--version"}, {}, limit).out)) {
@@ -177,6 +196,7 @@ void settle_toolkits(Machine& machine, const Catalog& catalog) {
 void question_installed(Machine& machine, const Root& root, std::chrono::milliseconds limit) {
   for (FoundFile& file : machine.libraries) {
     if (file.soname.starts_with("libcudnn.so")) question_cudnn(file, machine, root, limit);
+    if (file.component == "nccl") read_nccl(file, root);
     if (file.component == "cudart" && file.version.size() < 3) question_cudart(file, root, limit);
     if (file.component == "ptxas" || file.component == "nvdisasm")
       file.version = tool_version(root / file.path, limit);

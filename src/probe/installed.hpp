@@ -17,7 +17,7 @@ void find_installed(Machine& machine, const Root& root, const Environment& envir
                     const Catalog& catalog);
 
 // Asks each CUDA runtime, cuDNN and ptxas, in a child, for what its name does not tell: its
-// version, and the CUDA that it was built for.
+// version, and the CUDA that it was built for. NCCL has both in its text.
 void question_installed(Machine& machine, const Root& root, std::chrono::milliseconds limit);
 
 // Fills `toolkits`, and marks each toolkit's files with its version.

@@ -70,18 +70,14 @@ void probe_driver(Machine& machine, const Root& root, const Catalog& catalog,
                   std::chrono::milliseconds limit, bool thorough) {
   const DriverAnswer nvml = ask_nvml(limit);
   const DriverAnswer cuda = ask_libcuda(limit, thorough || nvml.gpus.empty());
-  for (const std::string& problem : {nvml.problem, cuda.problem}) {
+  for (const std::string& problem : {nvml.problem, cuda.problem, mig_problem(nvml)}) {
     if (!problem.empty()) machine.problems.push_back(problem);
   }
   // NVML goes first because it sees every GPU, whatever CUDA_VISIBLE_DEVICES says.
   machine.gpus = nvml.gpus.empty() ? cuda.gpus : nvml.gpus;
   if (machine.gpus.empty()) machine.gpus = gpus_in_proc(root);
   for (Gpu& gpu : machine.gpus) {
-    const Gpu product = catalog.gpu(gpu.name).value_or(Gpu());
-    if (!gpu.capability.known()) gpu.capability = product.capability;
-    const Capability* row = catalog.capability(gpu.capability);
-    gpu.datacenter =
-        product.datacenter || gpu.name.starts_with("Tesla ") || (row != nullptr && row->datacenter);
+    identify(gpu, catalog);
     if (gpu.capability.known()) continue;
     machine.problems.push_back(
         fmt::format("the compute capability of '{}' is unknown; name it with --gpu", gpu.name));
@@ -101,6 +97,14 @@ void probe_driver(Machine& machine, const Root& root, const Catalog& catalog,
 }
 
 }  // namespace
+
+void identify(Gpu& gpu, const Catalog& catalog) {
+  const Gpu product = catalog.gpu(gpu.name).value_or(Gpu());
+  if (!gpu.capability.known()) gpu.capability = product.capability;
+  const Capability* row = catalog.capability(gpu.capability);
+  gpu.datacenter =
+      product.datacenter || gpu.name.starts_with("Tesla ") || (row != nullptr && row->datacenter);
+}
 
 Version parse_kernel_module_version(std::string_view text) {
   for (const std::string& word : words(text.substr(0, text.find('\n')))) {
@@ -132,6 +136,7 @@ Machine probe(const Environment& environment, const Catalog& catalog, ProbeOptio
         run_program({"g++", "-dumpfullversion", "-dumpversion"}, environment, limit);
     machine.gcc = Version::parse(trim(gcc.out)).value_or(Version());
   }
+  if (!options.libraries) return machine;
   find_installed(machine, root, environment, catalog);
   if (options.thorough) question_installed(machine, root, limit);
   settle_toolkits(machine, catalog);
