@@ -1,42 +1,22 @@
-// A stand-in for the NVIDIA driver, built as libcuda.so.1 and libnvidia-ml.so.1. It describes GPUs;
-// runtime.cpp adds the means to compute.
+// A stand-in for the NVIDIA driver, built as libcuda.so.1 and libnvidia-ml.so.1. It describes the
+// GPUs of gpus.hpp; runtime.cpp adds the means to compute.
 //
 //   STANDIN_DRIVER   "450.51.06"
 //   STANDIN_CUDA     "11000"
-//   STANDIN_GPUS     "Tesla V100:70,Tesla T4:75"
-//   STANDIN_USE      one letter for each GPU: "p" if it runs a process, "m" if its memory is full,
-//                    "b" if it is busy, and any other if it is idle
 //   STANDIN_NVML, STANDIN_INIT   how nvmlInit and cuInit end: "hang", "crash" or an error number
 
-#include "faults.hpp"
+#include "gpus.hpp"
 
-using standin::give;
-using standin::number;
-using standin::setting;
+using namespace standin;
 
 namespace {
 
-constexpr size_t memory_bytes = size_t{16} << 30U;
+int outcome(const char* name) { return act_out(setting(name)); }
 
-int outcome(const char* name) { return standin::act_out(setting(name)); }
-
-int gpu_count() {
+int visible_count() {
   int count = 0;
-  for (const char* c = setting("STANDIN_GPUS"); *c != '\0'; ++c) count += *c == ':' ? 1 : 0;
+  while (visible_gpu(count) >= 0) ++count;
   return count;
-}
-
-const char* gpu_entry(int index) {
-  const char* entry = setting("STANDIN_GPUS");
-  for (; index > 0; --index) entry = std::strchr(entry, ',') + 1;
-  return entry;
-}
-
-int capability(int index) { return number(std::strchr(gpu_entry(index), ':') + 1); }
-
-bool used(int index, char how) {
-  const char* letters = setting("STANDIN_USE");
-  return static_cast<size_t>(index) < std::strlen(letters) && letters[index] == how;
 }
 
 int copy_name(int index, char* name, size_t size) {
@@ -51,23 +31,25 @@ extern "C" {
 
 int cuInit(unsigned /*flags*/) {
   const int code = outcome("STANDIN_INIT") + standin::finish(__func__);
-  return code == 0 && gpu_count() == 0 ? 100 : code;
+  return code == 0 && visible_count() == 0 ? 100 : code;
 }
 int cuDriverGetVersion(int* version) { return give(version, number(setting("STANDIN_CUDA"))); }
-int cuDeviceGetCount(int* count) { return give(count, gpu_count()); }
-int cuDeviceGet(int* device, int index) { return give(device, index); }
+int cuDeviceGetCount(int* count) { return give(count, visible_count()); }
+int cuDeviceGet(int* device, int index) {
+  return visible_gpu(index) < 0 ? 101 : give(device, index);
+}
 int cuDeviceGetName(char* name, int size, int device) {
-  return copy_name(device, name, static_cast<size_t>(size));
+  return copy_name(visible_gpu(device), name, static_cast<size_t>(size));
 }
 int cuDeviceTotalMem_v2(size_t* bytes, int /*device*/) { return give(bytes, memory_bytes); }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  if (attribute == 75) return give(value, capability(device) / 10);
-  if (attribute == 76) return give(value, capability(device) % 10);
+  if (attribute == 75) return give(value, capability(visible_gpu(device)) / 10);
+  if (attribute == 76) return give(value, capability(visible_gpu(device)) % 10);
   return give(value, 80);  // Enough multiprocessors that no framework passes the GPU over.
 }
 int cuDeviceGetPCIBusId(char* id, int size, int device) {
   (void)std::snprintf(id, static_cast<size_t>(size), "0000:%02x:00.0",
-                      static_cast<unsigned>(device + 1));
+                      static_cast<unsigned>(visible_gpu(device) + 1));
   return 0;
 }
 int cuGetErrorName(int /*code*/, const char** name) { return give(name, "CUDA_ERROR_STANDIN"); }
@@ -88,10 +70,10 @@ int nvmlDeviceGetName(int device, char* name, unsigned size) {
   return copy_name(device, name, size);
 }
 int nvmlDeviceGetCudaComputeCapability(int device, int* major, int* minor) {
-  return cuDeviceGetAttribute(major, 75, device) + cuDeviceGetAttribute(minor, 76, device);
+  return give(major, capability(device) / 10) + give(minor, capability(device) % 10);
 }
 int nvmlDeviceGetMemoryInfo(int device, size_t* memory) {
-  memory[2] = used(device, 'm') ? memory_bytes / 2 : memory_bytes / 40;
+  memory[2] = memory_used(device);
   return give(memory, memory_bytes);
 }
 int nvmlDeviceGetUtilizationRates(int device, unsigned* rates) {
@@ -100,6 +82,14 @@ int nvmlDeviceGetUtilizationRates(int device, unsigned* rates) {
 int nvmlDeviceGetComputeRunningProcesses_v2(int device, unsigned* count, void* /*list*/) {
   *count = used(device, 'p') ? 1 : 0;
   return *count == 0 ? 0 : 7;
+}
+int nvmlDeviceGetMigMode(int device, unsigned* mode, unsigned* pending) {
+  if (capability(device) < 80) return 3;
+  return give(mode, *pending = used(device, 'g') || used(device, 'i') ? 1 : 0);
+}
+int nvmlDeviceGetMaxMigDeviceCount(int /*device*/, unsigned* count) { return give(count, 7U); }
+int nvmlDeviceGetMigDeviceHandleByIndex(int device, unsigned slot, size_t* instance) {
+  return used(device, 'i') && slot == 3 ? give(instance, size_t{100}) : 6;
 }
 int nvmlDeviceGetUUID(int device, char* text, unsigned size) {
   (void)std::snprintf(text, size, "GPU-%d-standin-%d", device, ::getsid(0));

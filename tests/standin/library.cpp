@@ -51,6 +51,13 @@ int cudaRuntimeGetVersion(int* version) {
   *version = MAJOR * 1000 + MINOR * 10;
   return 0;
 }
+#ifdef BANNER
+const char* banner() { return BANNER; }
+#endif
+int ncclGetVersion(int* version) {
+  *version = MAJOR * 10000 + MINOR * 100 + PATCH;
+  return 0;
+}
 int cudnnGraphVersionCheck() { return 0; }
 int cuptiGetVersion(int* level) { return cudnnGetProperty(0, level); }
 

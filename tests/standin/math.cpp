@@ -2,15 +2,22 @@
 // library of the tests holds them all. They are written from the APIs' definitions, and share no
 // code with the self-test's own answers.
 
+#include <dlfcn.h>
+
 #include <cmath>
 #include <cstdint>
 
-#include "faults.hpp"
+#include "gpus.hpp"
 
 using standin::finish;
 using standin::give;
 
 extern "C" int nvrtcVersion(int* major, int* minor);
+
+// The stand-in compilers read no C++. Whatever they are given, they answer with this PTX.
+#ifndef KERNEL_PTX
+#define KERNEL_PTX ""
+#endif
 
 namespace {
 
@@ -21,13 +28,32 @@ struct Object {
   const int* columns;
   float* values;
   unsigned long long state;
-  char text[96];
+  char text[4096];
 };
 
 int create(Object** object, Object value = {}) {
   *object = static_cast<Object*>(std::malloc(sizeof value));
   **object = value;
   return 0;
+}
+
+// One call of ncclAllReduce, which waits for the end of its group.
+struct Share {
+  const float* terms;
+  float* sum;
+  size_t count;
+  Object* rank;  // Its side is its device, and its state the number of ranks.
+};
+Share shares[16];
+size_t share_count = 0;
+bool in_group = false;
+
+bool lies_on(const void* pointer, int device) {
+  constexpr int ordinal_attribute = 9;
+  const auto ask = reinterpret_cast<int (*)(int*, int, const void*)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuPointerGetAttribute"));
+  int owner = -1;
+  return ask(&owner, ordinal_attribute, pointer) == 0 && owner == device;
 }
 
 }  // namespace
@@ -44,9 +70,12 @@ int nvrtcCompileProgram(Object* program, int count, const char** options) {
   int major = 0;
   int minor = 0;
   nvrtcVersion(&major, &minor);
+  const char* target = count > 0 ? std::strrchr(options[0], '_') : nullptr;
   const bool ptx = count > 0 && std::strstr(options[0], "compute_") != nullptr;
-  (void)std::snprintf(program->text, sizeof program->text, "%s%d gpuenv_kernel",
-                      ptx ? "// CUDA " : "\177ELF", major * 1000 + minor * 10);
+  const int version = standin::newest_ptx(major * 1000 + minor * 10);
+  (void)std::snprintf(program->text, sizeof program->text, "%s.version %d.%d\n.target sm_%s\n%s",
+                      ptx ? "" : "\177ELF", version / 10, version % 10,
+                      target != nullptr ? target + 1 : "0", KERNEL_PTX);
   return finish(__func__);
 }
 int nvrtcGetPTXSize(Object* program, size_t* size) {
@@ -161,6 +190,29 @@ int curandGenerateUniform(Object* generator, float* numbers, size_t count) {
   }
   return finish(__func__,
                 generator->side == 1 ? numbers : nullptr);  // Only the GPU's may be wrong.
+}
+
+int ncclCommInitAll(Object** ranks, int count, const int* devices) {
+  for (int i = 0; i < count; ++i)
+    create(&ranks[i], {.side = devices[i], .state = static_cast<unsigned>(count)});
+  return finish(__func__);
+}
+int ncclGroupStart() { return give(&in_group, true); }
+int ncclAllReduce(const float* terms, float* sum, size_t count, int type, int operation,
+                  Object* rank, void* /*stream*/) {
+  if (type != 7 || operation != 0 || !lies_on(terms, rank->side) || !lies_on(sum, rank->side))
+    return 4;
+  shares[share_count++] = {terms, sum, count, rank};
+  return in_group ? 0 : 5;
+}
+int ncclGroupEnd() {
+  if (share_count == 0 || share_count != shares[0].rank->state) return 5;
+  for (size_t at = 0; at < shares[0].count; ++at) {
+    float sum = 0;
+    for (size_t i = 0; i < share_count; ++i) sum += shares[i].terms[at];
+    for (size_t i = 0; i < share_count; ++i) shares[i].sum[at] = sum;
+  }
+  return finish(__func__, shares[share_count - 1].sum);
 }
 
 int succeed() { return 0; }

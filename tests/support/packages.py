@@ -55,12 +55,23 @@ def compile_shared(source, *flags):
 
 
 @functools.cache
-def math_object():
-    """The computing stand-ins, compiled once."""
-    path = Path(tempfile.mkdtemp()) / "math.o"
+def standin_object(name, *flags):
+    """One of the stand-ins' sources, compiled once."""
+    path = Path(tempfile.mkdtemp()) / "standin.o"
     atexit.register(shutil.rmtree, path.parent)
-    subprocess.run(["g++", "-c", "-fPIC", "-o", path, STANDIN / "math.cpp"], check=True)
+    subprocess.run(["g++", "-c", "-fPIC", "-o", path, STANDIN / name, *flags], check=True)
     return path
+
+
+def math_object():
+    ptx = (REPOSITORY / "src/selftest/kernel.ptx").read_text()
+    return standin_object("math.cpp", "-DKERNEL_PTX=" + json.dumps(ptx[ptx.index(".address") :]))
+
+
+def driver_library(soname, *sources):
+    """With runtime.cpp it computes, for which it needs the PTX interpreter."""
+    sources += ("ptx_parse.cpp", "ptx_run.cpp") if "runtime.cpp" in sources else ()
+    return compile_shared(*map(standin_object, sources), f"-Wl,-soname,{soname}")
 
 
 @functools.cache
@@ -79,8 +90,7 @@ def library(soname, version, *flags, built_for=0):
 
 def build_driver(folder, *more):
     for soname in ("libcuda.so.1", "libnvidia-ml.so.1"):
-        sources = [STANDIN / name for name in ("driver.cpp", *more)]
-        (folder / soname).write_bytes(compile_shared(*sources, f"-Wl,-soname,{soname}"))
+        (folder / soname).write_bytes(driver_library(soname, "driver.cpp", *more))
     return folder
 
 
