@@ -1,8 +1,10 @@
-"""With its prefix active, each framework's own code maps the prefix's libraries."""
+"""Real frameworks: each maps its prefix's libraries, and runs the self-test's script."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
+from support.user import REPOSITORY
 
 MAPPED = """
 import json, re
@@ -53,3 +55,41 @@ def test_its_libraries_come_from_the_prefix(real, small_frameworks, name):
     assert {path.name.split(".")[0] for path in mapped} >= expected
     # A hyphen marks a file that the wheel itself bundles, under a name of its own.
     assert [path for path in mapped if prefix not in path.parents and "-" not in path.name] == []
+
+
+SCRIPT = (REPOSITORY / "src/selftest/framework_check.py").read_text()
+TORCH = ("3.11", "torch==2.5.1")
+TENSORFLOW = ("3.11", "tensorflow==2.18.1")
+
+
+def verdict(python, name, kind, script=SCRIPT):
+    command, env = [python, "-c", script, name, kind], {"CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.check_output(command, env=env, text=True).splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("python", "name"),
+    [
+        (TORCH, "torch"),
+        (("3.8", "tensorflow==2.4.4", "protobuf<3.21"), "tensorflow"),
+        (TENSORFLOW, "tensorflow"),
+        (None, "jax"),
+        (None, "onnxruntime-gpu"),
+        (None, "ctranslate2"),
+    ],
+)
+def test_the_framework_script_is_right_on_the_cpu_and_notices_it(
+    python_with, small_frameworks, python, name
+):
+    python = python_with(*python) if python else small_frameworks
+    assert verdict(python, name, "cpu").startswith("passed")
+    assert verdict(python, name, "gpu").startswith("failed")
+
+
+def test_a_wrong_convolution_of_the_real_pytorch_fails(python_with):
+    flipped = SCRIPT.replace("weights.reshape(1, 1, 3, 3)", "weights.t().reshape(1, 1, 3, 3)")
+    assert "a convolution is wrong" in verdict(python_with(*TORCH), "torch", "cpu", flipped)
+
+
+def test_the_real_cupy_gets_as_far_as_asking_for_a_gpu(small_frameworks):
+    assert "a kernel of its own: CUDARuntimeError" in verdict(small_frameworks, "cupy", "gpu")
