@@ -64,17 +64,21 @@ Exit run(const Invocation& invocation, const SelftestArguments& arguments) {
   print_report(output, report);
   if (report.count(Status::failed) > 0) {
     Error error = selftest_failure(report);
-    if (std::ranges::find(report.checks, Status::failed, &Check::status)->stage != "gpu") {
+    const Check& first = *std::ranges::find(report.checks, Status::failed, &Check::status);
+    if (first.stage == "load" || first.stage == "compile")
       error = error.with_hint(repair_hint(generation.prefix));
+    if (first.stage == "fit" && !lock.requirements.empty()) {
+      error = error.with_hint("see what this machine can run with: gpuenv plan --no-lock " +
+                              shell_line(lock.requirements));
     }
     output.error(error, to_json(report));
     return Exit::failed;
   }
   if (!report.no_gpu.empty() && !arguments.no_gpu) {
-    output.error(Error(Exit::no_gpu, "no_gpu", "the GPU checks did not run: " + report.no_gpu,
-                       {"run this on a machine with a GPU, or pass --no-gpu to accept the other "
-                        "checks alone"}),
-                 to_json(report));
+    output.error(
+        Error(Exit::no_gpu, "no_gpu", "the GPU checks did not run: " + report.no_gpu,
+              {"run this where a GPU is free, or pass --no-gpu to accept the other checks alone"}),
+        to_json(report));
     return Exit::no_gpu;
   }
   output.object(to_json(report));

@@ -27,6 +27,7 @@
   F(cuCtxSynchronize, int()) \
   F(cuModuleLoadData, int(void**, const void*)) \
   F(cuModuleGetFunction, int(void**, void*, const char*)) \
+  F(cuMemGetInfo_v2, int(size_t*, size_t*)) \
   F(cuMemAlloc_v2, int(void**, size_t)) \
   F(cuMemcpyHtoD_v2, int(void*, const void*, size_t)) \
   F(cuMemcpyDtoH_v2, int(void*, void*, size_t)) \
@@ -41,12 +42,15 @@
   C(CUDA_ERROR_INVALID_DEVICE, 101) \
   C(CUDA_ERROR_INVALID_IMAGE, 200) \
   C(CUDA_ERROR_NO_BINARY_FOR_GPU, 209) \
+  C(CUDA_ERROR_CONTEXT_ALREADY_IN_USE, 216) \
   C(CUDA_ERROR_INVALID_PTX, 218) \
   C(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221) \
   C(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222) \
   C(CUDA_ERROR_SYSTEM_NOT_READY, 802) \
   C(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803) \
   C(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804) \
+  C(CUDA_ERROR_MPS_MAX_CLIENTS_REACHED, 808) \
+  C(CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED, 809) \
   C(CUDA_ERROR_UNKNOWN, 999) \
   F(nvrtcVersion, int(int*, int*)) \
   F(nvrtcCreateProgram, GPUENV_NEW_PROGRAM) \
@@ -59,21 +63,25 @@
   F(nvrtcGetCUBIN, int(void*, char*)) \
   F(cublasCreate_v2, int(void**)) \
   F(cublasSgemm_v2, GPUENV_GEMM) \
+  C(CUBLAS_STATUS_ALLOC_FAILED, 3) \
   C(CUBLAS_OP_N, 0) \
   C(CUBLAS_FILL_MODE_LOWER, 0) \
   F(cufftPlan1d, int(int*, int, int, int)) \
   F(cufftExecC2C, int(int, void*, void*, int)) \
+  C(CUFFT_ALLOC_FAILED, 2) \
   C(CUFFT_C2C, 0x29) \
   C(CUFFT_FORWARD, -1) \
   F(cusolverDnCreate, int(void**)) \
   F(cusolverDnSpotrf_bufferSize, GPUENV_POTRF_SIZE) \
   F(cusolverDnSpotrf, GPUENV_POTRF) \
+  C(CUSOLVER_STATUS_ALLOC_FAILED, 2) \
   F(cusparseCreate, int(void**)) \
   F(cusparseCreateMatDescr, int(void**)) \
   F(cusparseCreateCsr, int(void**, std::int64_t, std::int64_t, std::int64_t, void*, void*, void*, int, int, int, int)) \
   F(cusparseCreateDnVec, int(void**, std::int64_t, void*, int)) \
   F(cusparseSpMV_bufferSize, int(void*, int, const void*, void*, void*, const void*, void*, int, int, size_t*)) \
   F(cusparseSpMV, int(void*, int, const void*, void*, void*, const void*, void*, int, int, void*)) \
+  C(CUSPARSE_STATUS_ALLOC_FAILED, 2) \
   C(CUSPARSE_OPERATION_NON_TRANSPOSE, 0) \
   C(CUSPARSE_INDEX_32I, 2) \
   C(CUSPARSE_INDEX_BASE_ZERO, 0) \
@@ -83,6 +91,7 @@
   F(curandCreateGeneratorHost, int(void**, int)) \
   F(curandSetPseudoRandomGeneratorSeed, int(void*, unsigned long long)) \
   F(curandGenerateUniform, int(void*, float*, size_t)) \
+  C(CURAND_STATUS_ALLOCATION_FAILED, 102) \
   C(CURAND_RNG_PSEUDO_DEFAULT, 100)
 
 // Gone from CUDA 11 on.
@@ -104,6 +113,21 @@
   C(CUDNN_CROSS_CORRELATION, 1) \
   C(CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, 0)
 
+// cuDNN 9 numbered its errors afresh.
+#define GPUENV_CUDNN_8_API(F, C) \
+  C(CUDNN_STATUS_ALLOC_FAILED, 2)
+#define GPUENV_CUDNN_9_API(F, C) \
+  C(CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED, 4004)
+
+// RCCL has the same names.
+#define GPUENV_NCCL_API(F, C) \
+  F(ncclCommInitAll, int(void**, int, const int*)) \
+  F(ncclGroupStart, int()) \
+  F(ncclGroupEnd, int()) \
+  F(ncclAllReduce, int(const void*, void*, size_t, int, int, void*, void*)) \
+  C(ncclFloat32, 7) \
+  C(ncclSum, 0)
+
 #define GPUENV_HIP_API(F, C) \
   F(hipInit, int(unsigned)) \
   F(hipGetDeviceCount, int(int*)) \
@@ -112,6 +136,7 @@
   F(hipDeviceSynchronize, int()) \
   F(hipModuleLoadData, int(void**, const void*)) \
   F(hipModuleGetFunction, int(void**, void*, const char*)) \
+  F(hipMemGetInfo, int(size_t*, size_t*)) \
   F(hipMalloc, int(void**, size_t)) \
   F(hipMemcpyHtoD, int(void*, const void*, size_t)) \
   F(hipMemcpyDtoH, int(void*, void*, size_t)) \
@@ -173,6 +198,9 @@ struct Function {
 GPUENV_CUDA_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
 GPUENV_CUDA_10_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
 GPUENV_CUDNN_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
+GPUENV_CUDNN_8_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
+GPUENV_CUDNN_9_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
+GPUENV_NCCL_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
 GPUENV_HIP_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
 GPUENV_ROCM_MATH_API(GPUENV_FUNCTION, GPUENV_CONSTANT)
 #undef GPUENV_FUNCTION

@@ -50,9 +50,12 @@ void load(const std::string& soname, const std::string& kind, const char* symbol
 }
 
 void list_devices(const std::string& soname) {
-  if (!SharedLibrary(soname))
+  if (!SharedLibrary(soname)) {
+    tell("no_driver", soname);
     return tell("not_run", fmt::format("there is no GPU driver here ({} was not found)", soname));
+  }
   const Runtime runtime(soname);
+  if (runtime.device_count() > 0 && !runtime.is_hip()) tell("cuda", runtime.cuda_version().text());
   for (int index = 0; index < runtime.device_count(); ++index) {
     tell("device", runtime.capability(index).text() + " " + runtime.device_name(index));
   }
@@ -83,34 +86,58 @@ Image choose_image(const Runtime& runtime, int index, const std::string& compile
   return {source_text("kernel.ptx"), "gpuenv's own PTX"};
 }
 
-std::string launch_kernel(const Runtime& runtime, int index, const std::string& compiler,
-                          const Version& target) {
-  const Device device(runtime, index);
-  const Image image = choose_image(runtime, index, compiler, target);
-  Floats numbers = sample(1000, 4);  // Not a multiple of the block, so that the bound is tried.
+std::string launch_kernel(const Device& device, const Image& image) {
+  constexpr unsigned blocks = 8;
+  constexpr unsigned threads = 128;
+  int count = 1000;  // The threads beyond it must write nothing.
+  const Floats numbers = sample(size_t{blocks} * threads, 4);
+  Floats wanted = unwritten(numbers.size());
   float* x = device.upload(numbers);
-  float* y = device.upload(unwritten(numbers.size()));
-  int count = static_cast<int>(numbers.size());
-  device.launch(image.bytes, "gpuenv_kernel", 8, 128, {&x, &y, &count});
-  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = 2 * numbers[i] + static_cast<float>(i);
-  expect_close(device.download(y, numbers.size()), numbers);
+  float* y = device.upload(wanted);
+  device.launch(image.bytes, "gpuenv_kernel", blocks, threads, {&x, &y, &count});
+  for (size_t i = 0; i < static_cast<size_t>(count); ++i)
+    wanted[i] = 2 * numbers[i] + static_cast<float>(i);
+  expect_close(device.download(y, wanted.size()), wanted);
   return "the kernel is right, from " + image.origin;
+}
+
+std::string compute(const Strings& task, const Runtime& runtime,
+                    const std::vector<Device>& devices) {
+  if (task[0] == "all_reduce") return check_all_reduce(devices, Vendor(task[3]));
+  const Device& device = devices.front();
+  if (task[0] == "math") {
+    return std::ranges::find(math_checks(), task[3], &MathCheck::component)
+        ->run(device, Vendor(task[4]));
+  }
+  if (const std::string shortage = device.shortage(); !shortage.empty()) tell("shortage", shortage);
+  const Version target = Version::parse(task[4]).value_or(Version());
+  return launch_kernel(device, choose_image(runtime, device.index(), task[3], target));
+}
+
+// On a full GPU, libraries often give some general error and not that of a failed allocation.
+void use_gpus(const Strings& task) {
+  const Runtime runtime(task[1]);
+  std::vector<Device> devices;
+  for (const std::string& index : split(task[2], ','))
+    devices.emplace_back(runtime, static_cast<int>(parse_unsigned(index).value_or(0)));
+  try {
+    tell("passed", compute(task, runtime, devices));
+  } catch (const CallError& error) {
+    if (error.busy || task[0] == "kernel") throw;
+    for (const Device& device : devices) {
+      device.make_current();
+      if (const std::string shortage = device.shortage(); !shortage.empty())
+        throw CallError(error.call, shortage, error.status, true);
+    }
+    throw;
+  }
 }
 
 void perform(const Strings& task) {
   if (task[0] == "load") return load(task[1], task[2], task[3].c_str());
   if (task[0] == "devices") return list_devices(task[1]);
   if (task[0] == "compile") return write_file(task[3], compile_kernel(task[1], task[2]));
-  const Runtime runtime(task[1]);
-  const int index = static_cast<int>(parse_unsigned(task[2]).value_or(0));
-  if (task[0] == "kernel") {
-    return tell("passed", launch_kernel(runtime, index, task[3],
-                                        Version::parse(task[4]).value_or(Version())));
-  }
-  for (const MathCheck& check : math_checks()) {
-    if (check.component == task[3])
-      tell("passed", check.run(Device(runtime, index), Vendor(task[4])));
-  }
+  use_gpus(task);
 }
 
 }  // namespace
@@ -126,6 +153,10 @@ int selftest_child(const Strings& arguments) {
         mapped.insert(line.substr(slash));
     }
     for (const std::string& path : mapped) tell("mapped", path);
+  } catch (const CallError& error) {
+    tell("call", error.call);
+    tell("error", std::to_string(error.status));
+    tell(error.busy ? "not_run" : "failed", error.what());
   } catch (const Error& error) {
     tell("failed", error.what());
   }

@@ -9,6 +9,7 @@
 //   devices RUNTIME                          lists the GPUs
 //   kernel RUNTIME INDEX COMPILER TARGET     launches the kernel; COMPILER may be empty
 //   math RUNTIME INDEX COMPONENT SONAME      runs that library's check
+//   all_reduce RUNTIME INDEXES SONAME        sums over those GPUs, given as "0,2"
 
 #include "base/text.hpp"
 

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "base/text.hpp"
+
 namespace gpuenv {
 
 Runtime::Runtime(const std::string& soname)
@@ -50,14 +52,26 @@ Version Runtime::cuda_version() const {
   return version_from_cuda_int(version);
 }
 
-Device::Device(const Runtime& runtime, int index) : runtime_(runtime) {
-  const Vendor& call = runtime.call();
-  if (is_hip()) {
-    call(api::hipSetDevice, index);
-  } else {
-    call(api::cuCtxSetCurrent,
-         call.create(api::cuDevicePrimaryCtxRetain, device_at(runtime, index)));
-  }
+Device::Device(const Runtime& runtime, int index) : runtime_(runtime), index_(index) {
+  if (!is_hip())
+    context_ = runtime.call().create(api::cuDevicePrimaryCtxRetain, device_at(runtime, index));
+  make_current();
+}
+
+void Device::make_current() const {
+  if (is_hip()) return runtime_.call()(api::hipSetDevice, index_);
+  runtime_.call()(api::cuCtxSetCurrent, context_);
+}
+
+std::string Device::shortage() const {
+  constexpr size_t enough = size_t{1} << 30U;
+  const auto ask = is_hip() ? api::hipMemGetInfo : api::cuMemGetInfo_v2;
+  size_t free = 0;
+  size_t total = 0;
+  if (!runtime_.call().has(ask) || runtime_.call().status(ask, &free, &total) != 0 ||
+      free >= std::min(enough, total / 2))
+    return "";
+  return fmt::format("only {} of the GPU's memory is free", format_bytes(free));
 }
 
 void* Device::allocate(size_t bytes) const {

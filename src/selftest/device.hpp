@@ -31,8 +31,14 @@ class Runtime {
 
 class Device {
  public:
-  // Makes the GPU current, for the vendors' libraries too.
+  // Makes the GPU current.
   Device(const Runtime& runtime, int index);
+
+  // From then on, the other methods and the vendors' libraries work on this GPU.
+  void make_current() const;
+  [[nodiscard]] int index() const { return index_; }
+  // "only 90 MB of the GPU's memory is free", if that is too little for a library to start on.
+  [[nodiscard]] std::string shortage() const;
 
   [[nodiscard]] bool is_hip() const { return runtime_.is_hip(); }
   [[nodiscard]] void* allocate(size_t bytes) const;
@@ -59,6 +65,8 @@ class Device {
   void download_bytes(void* to, void* from, size_t bytes) const;
 
   const Runtime& runtime_;
+  int index_;
+  void* context_ = nullptr;
 };
 
 }  // namespace gpuenv

@@ -20,5 +20,7 @@ const std::vector<MathCheck>& math_checks();
 
 std::string check_cudnn(const Device& device, const Vendor& call);
 std::string check_miopen(const Device& device, const Vendor& call);
+// NCCL's or RCCL's, with one rank for each GPU.
+std::string check_all_reduce(const std::vector<Device>& devices, const Vendor& call);
 
 }  // namespace gpuenv

@@ -27,7 +27,14 @@ Report selftest(const Subject& subject) {
   Report report{run_jobs(jobs, usable_cores())};
   const auto first_load = std::ranges::find(report.checks, "load", &Check::stage);
   if (compiles > 0) std::rotate(report.checks.begin(), first_load, report.checks.end());
-  add_gpu_checks(report, bench);
+
+  const Survey survey = survey_machine(bench);
+  // The first failure is the one that is told, and a wrong system explains all the others.
+  const Check system = check_system_fit(subject, survey);
+  report.checks.insert(
+      system.status == Status::failed ? report.checks.begin() : report.checks.end(), system);
+  for (const Check& check : check_gpu_fit(subject, survey)) report.checks.push_back(check);
+  add_gpu_checks(report, bench, survey);
   return report;
 }
 

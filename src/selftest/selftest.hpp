@@ -1,6 +1,6 @@
 #pragma once
 
-// Proves a generation in three stages. All vendor code runs in children with time limits.
+// Proves a generation in four stages. All vendor code runs in children with time limits.
 
 #include <string>
 #include <vector>
@@ -16,14 +16,15 @@ enum class Status { passed, failed, not_run };
 
 struct Check {
   std::string name;
-  std::string stage;  // "load", "compile" or "gpu".
+  std::string stage;  // "load", "compile", "fit" or "gpu".
   Status status;
   std::string detail;
 };
 
 struct Report {
   std::vector<Check> checks;
-  // Why no GPU was used; empty if one was, or if the attempt failed.
+  // Why no GPU ran all its checks, as when there is none or each is busy. Empty if one did, or if
+  // the attempt failed.
   std::string no_gpu;
 
   [[nodiscard]] size_t count(Status status) const;
@@ -37,7 +38,7 @@ std::string to_text(Status status);
 struct Subject {
   fs::path generation;
   const Lock& lock;
-  const Catalog& catalog;
+  const Catalog& catalog;   // Any subset of builtin_catalog_for will do.
   Environment environment;  // As the generation's activation gives it.
   bool use_gpu = true;
   fs::path python;  // If set, `frameworks` are tried in it.

@@ -38,8 +38,10 @@ Bench::Bench(const Subject& subject)
   }
 }
 
-ChildResult Bench::run(const Strings& command) const {
-  return run_program(command, subject.environment, limit_);
+ChildResult Bench::run(const Strings& command, const Environment& more) const {
+  Environment environment = more;
+  environment.insert(subject.environment.begin(), subject.environment.end());
+  return run_program(command, environment, limit_);
 }
 
 Answer Bench::read_answer(const ChildResult& child) {

@@ -31,7 +31,7 @@ class Bench {
 
   // Runs one of child.hpp's tasks. These may be called from several threads.
   [[nodiscard]] Answer ask(Strings task) const;
-  [[nodiscard]] ChildResult run(const Strings& command) const;
+  [[nodiscard]] ChildResult run(const Strings& command, const Environment& more = {}) const;
   [[nodiscard]] static Answer read_answer(const ChildResult& child);
 
   [[nodiscard]] bool owns(const fs::path& file) const { return has(own_, file); }
@@ -58,7 +58,24 @@ std::vector<Check> run_jobs(const Jobs& jobs, unsigned threads);
 Jobs load_jobs(const Bench& bench);
 // The generation's own compilers build the test kernel.
 Jobs compile_jobs(const Bench& bench);
-// The kernel and each math library give right answers on every visible GPU.
-void add_gpu_checks(Report& report, const Bench& bench);
+
+// The machine, as a program in the activation's environment finds it.
+struct Survey {
+  std::string runtime;       // The soname of libcuda or HIP; empty if the prefix has no HIP.
+  Machine machine;           // With all its GPUs, hidden or not.
+  std::vector<Gpu> visible;  // Of the lock's platform, in the runtime's order.
+  // At most one of these is set. With neither, the runtime has listed `visible` and can use them.
+  std::string failure;
+  std::string no_gpu;
+};
+
+Survey survey_machine(const Bench& bench);
+
+// The lock is for this CPU architecture and glibc.
+Check check_system_fit(const Subject& subject, const Survey& survey);
+// The resolver's rules allow the lock on the driver and on each visible GPU.
+std::vector<Check> check_gpu_fit(const Subject& subject, const Survey& survey);
+// The kernel, each math library and each framework give right answers on the visible GPUs.
+void add_gpu_checks(Report& report, const Bench& bench, const Survey& survey);
 
 }  // namespace gpuenv

@@ -8,18 +8,11 @@ namespace {
 // HIP uses the same numbers, where it has the error at all.
 std::string_view explain_driver_error(int code) {
   switch (code) {
-    case api::kCUDA_ERROR_OUT_OF_MEMORY:
-      return "the GPU's memory is full. Wait for its other jobs, or choose another GPU with "
-             "CUDA_VISIBLE_DEVICES";
     case api::kCUDA_ERROR_STUB_LIBRARY:
       return "this libcuda is a stub for linking. Take the 'stubs' folder off LD_LIBRARY_PATH";
     case api::kcudaErrorInsufficientDriver:
       return "the driver is too old for these libraries. Plan again on this machine, or ask for a "
              "newer driver";
-    case api::kCUDA_ERROR_DEVICE_UNAVAILABLE:
-    case api::kCUDA_ERROR_INVALID_DEVICE:
-      return "the GPU is busy, probably in exclusive mode. Wait, or choose another GPU with "
-             "CUDA_VISIBLE_DEVICES";
     case api::kCUDA_ERROR_NO_DEVICE:
       return "the driver sees no GPU. Check the device files' permissions; under WSL2, remove any "
              "Linux driver package";
@@ -50,7 +43,55 @@ std::string_view explain_driver_error(int code) {
   }
 }
 
+constexpr std::string_view full = "the GPU's memory is full";
+
+// Empty if the error does not say that the GPU is busy.
+std::string_view busy_driver(std::string_view function, int code) {
+  constexpr std::string_view taken = "the GPU is busy, probably in exclusive mode";
+  switch (code) {
+    case api::kCUDA_ERROR_OUT_OF_MEMORY:
+      return full;
+    case api::kCUDA_ERROR_INVALID_DEVICE:  // Older drivers refuse a second context with this.
+      return function == api::cuDevicePrimaryCtxRetain.name ? taken : "";
+    case api::kCUDA_ERROR_DEVICE_UNAVAILABLE:
+    case api::kCUDA_ERROR_CONTEXT_ALREADY_IN_USE:
+      return taken;
+    case api::kCUDA_ERROR_MPS_MAX_CLIENTS_REACHED:
+    case api::kCUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED:
+      return "the GPU is busy: its MPS server takes no more clients";
+    default:
+      return "";
+  }
+}
+
+std::string_view busy_library(std::string_view function, int code) {
+  constexpr std::pair<std::string_view, int> allocation_failures[] = {
+      {"cublas", api::kCUBLAS_STATUS_ALLOC_FAILED},
+      {"cudnn", api::kCUDNN_STATUS_ALLOC_FAILED},
+      {"cudnn", api::kCUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED},
+      {"cufft", api::kCUFFT_ALLOC_FAILED},
+      {"curand", api::kCURAND_STATUS_ALLOCATION_FAILED},
+      {"cusolver", api::kCUSOLVER_STATUS_ALLOC_FAILED},
+      {"cusparse", api::kCUSPARSE_STATUS_ALLOC_FAILED}};
+  for (const auto& [library, failure] : allocation_failures) {
+    if (function.starts_with(library) && code == failure) return full;
+  }
+  return "";
+}
+
+std::string_view explain_library_error(std::string_view function) {
+  return function.starts_with("nccl")
+             ? "NCCL_DEBUG=WARN makes NCCL say why. In a container, /dev/shm is often too small"
+             : "this release may not support the GPU or the driver. Plan again on this machine";
+}
+
 }  // namespace
+
+CallError::CallError(const std::string& call, std::string_view cause, int status, bool busy)
+    : Error(failure("call_failed", fmt::format("{}: {}", call, cause))),
+      call(call),
+      status(status),
+      busy(busy) {}
 
 Vendor::Vendor(const std::string& soname, Kind kind)
     : library_(soname), soname_(soname), kind_(kind) {
@@ -58,12 +99,12 @@ Vendor::Vendor(const std::string& soname, Kind kind)
 }
 
 void Vendor::fail(const char* function, int code) const {
-  const std::string_view cause =
-      kind_ == Kind::driver
-          ? explain_driver_error(code)
-          : "the GPU may be full, or this release may not support the GPU or the driver. "
-            "Free the GPU, or plan again on this machine";
-  throw failure("call_failed", fmt::format("{} gave error {}: {}", function, code, cause));
+  const bool driver = kind_ == Kind::driver;
+  const std::string call = fmt::format("{} gave error {}", function, code);
+  const std::string_view busy = driver ? busy_driver(function, code) : busy_library(function, code);
+  if (!busy.empty()) throw CallError(call, busy, code, true);
+  throw CallError(call, driver ? explain_driver_error(code) : explain_library_error(function), code,
+                  false);
 }
 
 void Vendor::fail_missing(const char* function) const {

@@ -11,6 +11,16 @@
 
 namespace gpuenv {
 
+// A call that gave an error.
+class CallError : public Error {
+ public:
+  CallError(const std::string& call, std::string_view cause, int status, bool busy);
+
+  std::string call;  // "cuInit gave error 34"
+  int status;
+  bool busy;  // The error says that the GPU is full or taken, which is no fault of the prefix.
+};
+
 class Vendor {
  public:
   // The driver's error numbers have a meaning that can be explained.

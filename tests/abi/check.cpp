@@ -1,5 +1,5 @@
 // Holds the self-test's hand-written declarations against the vendors' real headers. It only has to
-// compile. CHECK_CUDA, CHECK_CUDNN and CHECK_HIP say which headers are there.
+// compile. CHECK_CUDA, CHECK_CUDNN, CHECK_NCCL and CHECK_HIP say which headers are there.
 
 #include <type_traits>
 
@@ -17,6 +17,9 @@
 
 #ifdef CHECK_CUDNN
 #include <cudnn.h>
+#endif
+#ifdef CHECK_NCCL
+#include <nccl.h>
 #endif
 #ifdef CHECK_HIP
 #define __HIP_DISABLE_CPP_FUNCTIONS__  // Its templates would overload the C functions.
@@ -74,6 +77,14 @@ static_assert(offsetof(cufftComplex, y) == offsetof(gpuenv::api::Complex, y));
 
 #ifdef CHECK_CUDNN
 GPUENV_CUDNN_API(SAME_FUNCTION, SAME_CONSTANT)
+#if CUDNN_MAJOR < 9
+GPUENV_CUDNN_8_API(SAME_FUNCTION, SAME_CONSTANT)
+#else
+GPUENV_CUDNN_9_API(SAME_FUNCTION, SAME_CONSTANT)
+#endif
+#endif
+#ifdef CHECK_NCCL
+GPUENV_NCCL_API(SAME_FUNCTION, SAME_CONSTANT)
 #endif
 #ifdef CHECK_HIP
 GPUENV_HIP_API(SAME_FUNCTION, SAME_CONSTANT)

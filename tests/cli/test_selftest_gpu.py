@@ -1,28 +1,15 @@
 """The GPU stage's logic, driven by stand-ins for the driver and the libraries."""
 
-import json
-import subprocess
-import sys
-
 import pytest
 from support import packages
+from support.selftest import CHECKS, gpu_checks, linked_lock, with_gpu
 from support.user import snapshot
-
-CHECKS = ["kernel", "cublas", "cudnn", "cufft", "cusolver", "cusparse", "curand"]
 
 
 @pytest.fixture
 def gpu(site, computing_driver):
-    site.env["LD_LIBRARY_PATH"] = str(computing_driver)
-    site.env["GPUENV_PREFIX"] = str(site.prefix)
-    site.give_gpus("515.43.04", 11070, "Tesla V100:70")
-    site.apply("tensorflow==2.4", "--no-selftest")
+    with_gpu(site, computing_driver).apply("tensorflow==2.4", "--no-selftest")
     return site
-
-
-def gpu_checks(report, status):
-    checks = [c for c in report["checks"] if c["stage"] == "gpu" and c["status"] == status]
-    return {check["name"]: check["detail"] for check in checks}
 
 
 def test_right_numbers_pass_on_every_device(gpu):
@@ -72,8 +59,6 @@ def test_a_fault_fails_its_own_check(gpu, check, function, fault):
         ("cuInit", 999, "nvidia_uvm"),
         ("cuModuleLoadData", 209, "no code for this GPU"),
         ("cuModuleLoadData", 222, "cannot compile this PTX"),
-        ("cuDevicePrimaryCtxRetain", 46, "busy"),
-        ("cuMemAlloc_v2", 2, "memory is full"),
     ],
 )
 def test_a_driver_error_is_named_with_its_cause(gpu, function, code, said):
@@ -109,19 +94,6 @@ def test_without_a_gpu_apply_says_what_is_unproved(site):
     assert f"gpuenv selftest --prefix {site.prefix}" in said
 
 
-def linked_lock(user, platform, versions, libraries):
-    """Applies a lock that links to stand-ins, as --reuse-system would."""
-    system = []
-    for component, (soname, content) in libraries.items():
-        packages.write_files(user.home / "system", {soname: content})
-        file = str(user.home / "system" / soname)
-        system.append({"component": component, "file": file, "folder": "lib", "soname": soname})
-    lock = {"schema": 1, "kind": "lock", "platform": platform, "arch": "x86_64", "archives": []}
-    lock |= {"versions": versions, "system": system, "sonames": [file["soname"] for file in system]}
-    (user.home / "gpuenv.lock").write_text(json.dumps(lock))
-    return user.apply()["selftest"]
-
-
 @pytest.mark.parametrize(
     ("nvrtc", "driver", "origin"),
     [
@@ -148,8 +120,9 @@ def test_hip_and_the_rocm_libraries(gpu):
         name.lower(): (f"lib{name}.so.1", packages.library(f"lib{name}.so.1", "1"))
         for name in names
     }
-    hip = packages.compile_shared(packages.STANDIN / "runtime.cpp", "-Wl,-soname,libamdhip64.so.6")
+    hip = packages.driver_library("libamdhip64.so.6", "runtime.cpp")
     libraries["hip"] = ("libamdhip64.so.6", hip)
+    gpu.env["STANDIN_GPUS"] = ""
     assert linked_lock(gpu, "rocm", {"rocm": "6.3"}, libraries)["result"] == "incomplete"
     gpu.env["STANDIN_AMD"] = "MI210"
     report = gpu.json("selftest")
@@ -158,31 +131,45 @@ def test_hip_and_the_rocm_libraries(gpu):
     assert list(gpu_checks(gpu.json("selftest", exit=1), "failed")) == ["rocblas on GPU 0 (MI210)"]
 
 
-STANDIN_TORCH = """
-class cuda:
-    device_count = staticmethod(lambda: {count})
-class tensor:
-    def __init__(self, rows, device): self.rows, self.device = rows, {device!r}
-    def tolist(self): return self.rows
-    def __matmul__(self, other):
-        columns = list(zip(*other.rows))
-        return tensor([[{offset} + sum(a * b for a, b in zip(r, c)) for c in columns] for r in self.rows], "")
-"""
+@pytest.fixture
+def nccl(gpu):
+    gpu.give_gpus("550.54.14", 12040, ",".join(["NVIDIA A100:80"] * 3))
+    library = packages.library("libnccl.so.2", "2.21.5")
+    linked_lock(gpu, "cuda", {"nccl": "2.21.5"}, {"nccl": ("libnccl.so.2", library)})
+    return gpu
 
 
 @pytest.mark.parametrize(
-    ("count", "device", "offset", "status", "said"),
+    ("settings", "name", "said"),
     [
-        (1, "cuda:0", 0, "passed", "on cuda:0"),
-        (0, "cuda:0", 0, "failed", "would run on the CPU"),
-        (1, "cpu", 0, "failed", "fell back to cpu"),
-        (1, "cuda:0", 1, "failed", "product is wrong"),
+        ({}, "nccl on GPUs 0, 1 and 2", "over 3 GPUs is right"),
+        ({"CUDA_VISIBLE_DEVICES": "2,0"}, "nccl on GPUs 0 and 1", "over 2 GPUs is right"),
+        ({"STANDIN_USE": "-x-"}, "nccl on GPUs 0 and 2", "over 2 GPUs is right"),
+        ({"STANDIN_USE": "fx-"}, "nccl on GPU 2", "no link was tried"),
     ],
 )
-def test_the_framework_itself_must_compute_on_the_gpu(gpu, count, device, offset, status, said):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", gpu.home / "venv"], check=True)
-    module = next((gpu.home / "venv/lib").glob("python*")) / "site-packages/torch.py"
-    module.write_text(STANDIN_TORCH.format(count=count, device=device, offset=offset))
-    gpu.apply("torch==2.1.2")
-    report = gpu.json("selftest", "--python", "venv", exit=0 if status == "passed" else 1)
-    assert said in gpu_checks(report, status)["torch"]
+def test_nccl_sums_over_the_gpus_that_are_visible_and_free(nccl, settings, name, said):
+    nccl.env.update(settings)
+    assert said in gpu_checks(nccl.json("selftest"), "passed")[name]
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("ncclGroupEnd:wrong", "wrong result"),
+        ("ncclCommInitAll:2", "NCCL_DEBUG=WARN"),  # For NCCL, 2 is no lack of memory.
+        ("ncclGroupEnd:crash", "crashed"),
+    ],
+)
+def test_a_faulty_all_reduce_fails(nccl, fault, said):
+    nccl.env["STANDIN_FAULT"] = fault
+    ((name, detail),) = gpu_checks(nccl.json("selftest", exit=1), "failed").items()
+    assert name.startswith("nccl on") and said in detail
+
+
+def test_nccl_is_not_run_without_a_gpu_or_its_memory(nccl):
+    nccl.env.update(STANDIN_FAULT="ncclCommInitAll:1", STANDIN_USE="--n")
+    (detail,) = gpu_checks(nccl.json("selftest"), "not_run").values()
+    assert "memory is free" in detail
+    nccl.env["STANDIN_GPUS"] = ""
+    assert list(gpu_checks(nccl.json("selftest", exit=4), "not_run")) == ["kernel", "nccl"]

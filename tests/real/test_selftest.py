@@ -1,12 +1,15 @@
 """The load and compile stages on real prefixes, and the declarations against real headers."""
 
 import json
+import re
 import subprocess
 import tarfile
 import zipfile
 
 import mirror
 import pytest
+from support import packages
+from support.selftest import gpu_checks, use_mutant, with_gpu
 from support.user import CACHE, REPOSITORY
 
 PREFIXES = {
@@ -49,6 +52,64 @@ def test_the_hand_written_ptx_assembles_from_kepler_to_blackwell(real):
         assert check["status"] == "passed" and "gpuenv's own PTX" in check["detail"]
 
 
+def with_only_nvrtc(real, user, computing_driver, name):
+    """The real NVRTC over the stand-in driver, which the other real libraries cannot run on."""
+    prefix = real.install(f"selftest-{name}", *PREFIXES[name])
+    lock = json.loads((prefix / "gpuenv.lock").read_text())
+    files = [prefix / "gpu/lib" / soname for soname in lock["sonames"] if "nvrtc" in soname]
+    system = [
+        {"component": "nvrtc", "file": str(file), "folder": "lib", "soname": file.name}
+        for file in files
+    ]
+    lock |= {"archives": [], "frameworks": [], "system": system}
+    lock["sonames"] = [file.name for file in files]
+    (user.home / "gpuenv.lock").write_text(json.dumps(lock))
+    with_gpu(user, computing_driver).give_gpus("595.45.04", 13020, "Tesla T4:75")
+    user.apply("--no-selftest")
+
+
+@pytest.mark.parametrize("name", [name for name in PREFIXES if name != "rocm"])
+def test_the_real_nvrtcs_ptx_is_executed(real, user, computing_driver, monkeypatch, name):
+    with_only_nvrtc(real, user, computing_driver, name)
+    (detail,) = gpu_checks(user.json("selftest"), "passed").values()
+    assert "NVRTC's PTX" in detail
+    for right, wrong in (
+        ("2.0f * x[i]", "3.0f * x[i]"),
+        ("if (i < count) y", "if(i <= count) y"),
+        ("blockDim.x + threadIdx.x", "blockDim.x + threadIdx.y"),
+    ):
+        with monkeypatch.context() as patch:
+            use_mutant(patch, user.home, right, wrong)
+            (detail,) = gpu_checks(user.json("selftest", exit=1), "failed").values()
+        assert "wrong result" in detail
+
+
+def test_the_real_stub_of_libcuda_is_no_fault_without_a_gpu(real, tmp_path):
+    prefix = real.install("selftest-13.0", *PREFIXES["13.0"])
+    (tmp_path / "libcuda.so.1").symlink_to(prefix / "gpu/stubs/libcuda.so")
+    env = real.env | {"LD_LIBRARY_PATH": f"{tmp_path}:{real.env['LD_LIBRARY_PATH']}"}
+    assert "cuInit gave error 34" in real.run("selftest", "-p", prefix, exit=4, env=env).stderr
+
+
+@pytest.mark.parametrize(("name", "release"), [("12.5", "9.3.0"), ("13.0", "9.12.0")])
+def test_the_real_cudnn_beside_a_system_copy_of_its_release(real, tmp_path, name, release):
+    prefix = real.install(f"selftest-{name}", *PREFIXES[name])
+    for part in (prefix / "gpu/lib").glob("libcudnn_*.so.9"):
+        soname, stem = part.name, part.name.removesuffix(".9")
+        packages.write_files(tmp_path, {f"{stem}.{release}": packages.library(soname, release)})
+    env = real.env | {"LD_LIBRARY_PATH": f"{tmp_path}:{real.env['LD_LIBRARY_PATH']}"}
+    real.run("selftest", "-p", prefix, "--no-gpu", env=env)
+
+
+def test_the_data_knows_which_real_libraries_open_nvrtc(real):
+    lib = real.install("selftest-13.0", *PREFIXES["13.0"]) / "gpu/lib"
+    components = json.loads((REPOSITORY / "compat/libraries.json").read_text())["components"]
+    needs = {component["name"]: component.get("needs", []) for component in components}
+    for name, file in (("cublas", "cublasLt"), ("cufft", "cufft"), ("curand", "curand")):
+        opens = re.search(rb"libnvrtc\.so", (lib / f"lib{file}.so").read_bytes()) is not None
+        assert opens == ("nvrtc" in needs[name]), name
+
+
 def compile_check(*flags):
     command = ["g++", "-std=c++20", "-fsyntax-only", "-w", f"-I{REPOSITORY}/src", *map(str, flags)]
     subprocess.run([*command, REPOSITORY / "tests/abi/check.cpp"], check=True)
@@ -85,6 +146,24 @@ def test_the_cudnn_declarations(cuda_headers, tmp_path, spec):
     compile_check("-DCHECK_CUDNN", f"-I{include}", f"-I{cuda_headers('12.1')}")
 
 
+@pytest.fixture(scope="module")
+def nccl(python_with):
+    """The wheel that PyTorch brings."""
+    return (
+        python_with("3.11", "torch==2.5.1").parents[1] / "lib/python3.11/site-packages/nvidia/nccl"
+    )
+
+
+def test_the_nccl_declarations(cuda_headers, nccl):
+    compile_check("-DCHECK_NCCL", f"-I{nccl}/include", f"-I{cuda_headers('12.1')}")
+
+
+def test_the_probe_reads_the_real_nccls_release(user, nccl):
+    user.env.update(GPUENV_PROBE_ROOT="/", LD_LIBRARY_PATH=f"{nccl}/lib")
+    (found,) = [file for file in user.json("probe")["libraries"] if str(nccl) in file["path"]]
+    assert (found["version"], found["cuda"]) == ("2.21.5", "12.4")
+
+
 def test_the_hip_declarations(tmp_path):
     """Debian's headers, unpacked and not installed."""
     if subprocess.run(["apt-get", "download", "-qq", "libamdhip64-dev"], cwd=tmp_path).returncode:
@@ -92,24 +171,3 @@ def test_the_hip_declarations(tmp_path):
         subprocess.run(["apt-get", "download", "-qq", "libamdhip64-dev"], cwd=tmp_path, check=True)
     subprocess.run(["dpkg-deb", "-x", *tmp_path.glob("*.deb"), tmp_path], check=True)
     compile_check("-DCHECK_HIP", "-D__HIP_PLATFORM_AMD__", f"-I{tmp_path}/usr/include")
-
-
-@pytest.mark.parametrize(
-    ("python", "name"),
-    [
-        (("3.8", "tensorflow==2.4.4", "protobuf<3.21"), "tensorflow"),
-        (("3.11", "tensorflow==2.18.1"), "tensorflow"),
-        (None, "jax"),
-        (None, "onnxruntime-gpu"),
-    ],
-)
-def test_the_framework_script_is_right_on_the_cpu_and_notices_it(
-    python_with, small_frameworks, python, name
-):
-    def verdict(kind):
-        script = REPOSITORY / "src/selftest/framework_check.py"
-        command = [python_with(*python) if python else small_frameworks, script, name, kind]
-        env = {"CUDA_VISIBLE_DEVICES": ""}
-        return subprocess.check_output(command, env=env, text=True).splitlines()[-1].split("\t")[0]
-
-    assert (verdict("cpu"), verdict("gpu")) == ("passed", "failed")

@@ -82,6 +82,15 @@ def test_the_selftest_names_the_node_that_fails(admin, slurm):
     assert "failed on gpu02" in result.stderr and "gpu[01,03]" in result.stdout
 
 
+def test_each_node_is_held_against_the_lock(admin):
+    admin.apply("torch==2.5.1", "--driver", "535.54.03", "--gpu", "V100")
+    report = admin.json("selftest", "--slurm", "good", "--prefix", admin.prefix, exit=1)
+    results = {node["name"]: node["result"] for node in report["nodes"]}
+    assert results == {"gpu01": "passed", "gpu02": "passed", "gpu03": "failed"}
+    (failure,) = [check for check in report["checks"] if check["status"] == "failed"]
+    assert failure["stage"] == "fit" and "has 450.51.06" in failure["detail"]
+
+
 def test_partitions_that_give_nothing(admin):
     code, text = admin.error("probe", "--slurm", "god", exit=2)
     assert code == "unknown_partition" and "good" in text
