@@ -31,11 +31,14 @@ std::string compile_kernel(const std::string& soname, const std::string& target)
   const bool hip = soname.starts_with("libhiprtc");
   const std::string source = source_text("kernel.cu");
   const std::string option = (hip ? "--offload-arch=" : "--gpu-architecture=") + target;
-  const char* options = option.c_str();
+  std::vector<const char*> options;
+  if (!target.empty()) options.push_back(option.c_str());
+  // From 12.9 on NVRTC would start the driver, and answer from its cache without compiling.
+  if (!hip && nvrtc_version(soname) >= Version("12.9")) options.push_back("--no-cache");
   void* program = call.create(hip ? api::hiprtcCreateProgram : api::nvrtcCreateProgram,
                               source.c_str(), "kernel.cu", 0, nullptr, nullptr);
   if (const int code = call.status(hip ? api::hiprtcCompileProgram : api::nvrtcCompileProgram,
-                                   program, target.empty() ? 0 : 1, &options)) {
+                                   program, static_cast<int>(options.size()), options.data())) {
     const std::string log =
         fetch(call, program, hip ? api::hiprtcGetProgramLogSize : api::nvrtcGetProgramLogSize,
               hip ? api::hiprtcGetProgramLog : api::nvrtcGetProgramLog);
