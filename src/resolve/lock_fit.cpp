@@ -100,12 +100,15 @@ void fit_family(Fit& fit, const Lock& lock, const Catalog& catalog, const Site& 
 
 // The lock's own bound covers what the catalog may not know. But it is the highest that any planned
 // GPU needs, it is in Linux's numbers, and PTX needs only its branch.
-void fit_stated_driver(Fit& fit, const Lock& lock, const Site& site) {
+void fit_stated_driver(Fit& fit, const Lock& lock, const Catalog& catalog, const Site& site) {
+  const auto cuda = lock.versions.find("cuda");
+  const bool only_bound = cuda != lock.versions.end() && catalog.toolkit(cuda->second) == nullptr;
   for (const Node& node : site.nodes) {
     const bool same_gpus = std::ranges::all_of(
         lock.gpus, [&](const std::string& target) { return has(node.gpus, target, target_of); });
     const Version& driver = node.driver.version;
-    if (!same_gpus || node.wsl || !driver.known() || driver.part(0) >= lock.min_driver.part(0))
+    if (!(same_gpus || only_bound) || node.wsl || !driver.known() ||
+        driver.part(0) >= lock.min_driver.part(0))
       continue;
     fit.block("driver_too_old", fmt::format("the lock needs driver {} or newer; {} has {}",
                                             lock.min_driver.text(), node.label, driver.text()));
@@ -146,7 +149,7 @@ Fit fit_lock_to_gpus(const Lock& lock, const Catalog& catalog, const Site& site)
         (unknown_build || holds_family(lock, family.name, catalog)))
       fit_family(fit, lock, catalog, seen, family, locked->second);
   }
-  fit_stated_driver(fit, lock, seen);
+  fit_stated_driver(fit, lock, catalog, seen);
   return fit;
 }
 

@@ -152,7 +152,7 @@ def test_a_release_that_the_catalog_lacks_is_judged_by_what_the_lock_says(gpu):
 
     unknown = {"name": "future", "version": "1", "install": "pip install future"}
     install(gpu, CU132, frameworks=[unknown], versions={"cuda": "19.0"}, min_driver="900.1")
-    gpu.give_gpus(*NEW, A100)
+    gpu.give_gpus(*NEW, "NVIDIA H100:90")
     assert "needs driver 900.1" in str(misfits(gpu))
     gpu.give_gpus("900.1", 19000, A100)
     gpu.json("selftest")
