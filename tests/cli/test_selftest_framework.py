@@ -1,6 +1,9 @@
 """The framework check's verdicts, with a stand-in for PyTorch. tests/real runs real frameworks."""
 
+import json
+
 import pytest
+from support import packages
 from support.selftest import gpu_checks, python_with_standin_torch, with_gpu
 
 
@@ -64,3 +67,23 @@ def test_it_is_tried_on_each_kind_of_gpu(gpu, python, visible, number):
     report = gpu.json("selftest", "--python", python, exit=1)
     tried = [check["status"] for check in report["checks"] if check["name"].startswith("torch")]
     assert tried == (["passed", "failed"] if number else ["failed", "passed"])
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "greedy", "modest"),
+    [
+        ("jax", "XLA_PYTHON_CLIENT_PREALLOCATE", "true", "false"),
+        ("tensorflow", "TF_FORCE_GPU_ALLOW_GROWTH", "false", "true"),
+    ],
+)
+def test_no_framework_may_take_most_of_the_memory(gpu, python, name, variable, greedy, modest):
+    """The stand-in only tells what it finds when it is imported."""
+    module = f"import os\nraise ImportError('found ' + os.environ['{variable}'])\n"
+    packages.write_files(gpu.home / "modules", {f"{name}.py": module.encode()})
+    gpu.env.update({"PYTHONPATH": str(gpu.home / "modules"), variable: greedy})
+    lock = json.loads((gpu.prefix / "gpuenv.lock").read_text())
+    lock["frameworks"][0]["name"] = name
+    (gpu.home / "gpuenv.lock").write_text(json.dumps(lock))
+    gpu.apply("--no-selftest")
+    report = gpu.json("selftest", "--python", python, exit=1)
+    assert f"found {modest}" in gpu_checks(report, "failed")[name]

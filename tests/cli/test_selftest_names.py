@@ -33,3 +33,8 @@ def test_a_system_copy_of_the_same_cudnn_does_not_win(user, wheel_world, release
     # A generation that is cloned from this one has them too.
     user.apply("cudnn==9.3", "cuda==11.0", "--set", "A=1")
     assert (lib / f"{PART}.9.3.0").is_file()
+
+
+def test_cublas_brings_the_nvrtc_that_it_opens(user):
+    lock = user.json("plan", "cutensor", "cuda==12.9")
+    assert "libnvrtc.so.12" in lock["sonames"]
