@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "base/hostlist.hpp"
 #include "cli/inputs.hpp"
 #include "model/cluster.hpp"
@@ -14,12 +12,13 @@
 namespace gpuenv {
 namespace {
 
+constexpr size_t files_at_once = 128;
+
 // The machine of --driver and --gpu: this one's system, with that driver and those GPUs.
 Machine described_machine(const Invocation& invocation, const MachineArguments& arguments,
                           const Catalog& catalog, ProbeOptions options) {
   options.driver = false;
   Machine machine = probe(invocation.environment, catalog, options);
-  machine.name = "the target machine";
   machine.wsl = false;
   if (!arguments.driver.empty()) machine.driver.version = parse_driver(arguments.driver);
   for (const std::string& list : arguments.gpus) {
@@ -29,8 +28,8 @@ Machine described_machine(const Invocation& invocation, const MachineArguments& 
   return machine;
 }
 
-Cluster read_host_files(const Strings& paths) {
-  std::vector<fs::path> files;
+Strings host_files(const Strings& paths) {
+  Strings files;
   for (const std::string& path : paths) {
     const size_t before = files.size();
     for (const std::string& name : list_folder(path)) {
@@ -41,38 +40,79 @@ Cluster read_host_files(const Strings& paths) {
       throw bad_input("bad_host_file", fmt::format("--host {}: the folder is empty", path),
                       {"save each machine there with: gpuenv probe --json > FILE"});
     }
-    files.emplace_back(path);
+    files.push_back(path);
   }
-  std::vector<Cluster> parts(files.size());
-  // With few files they are read in order, so the first bad one is the one reported.
-  for_each_index(files.size(), files.size() > 100 ? usable_cores() : 1, [&](size_t i) {
-    parts[i] = read_hosts(read_input(files[i], "the host file"), files[i]);
-  });
-  Cluster all;
-  for (Cluster& part : parts) {
-    std::ranges::move(part.machines, std::back_inserter(all.machines));
-    std::ranges::move(part.unreached, std::back_inserter(all.unreached));
-  }
-  return all;
+  return files;
 }
 
-Cluster saved_hosts(const MachineArguments& arguments) {
-  Cluster cluster = read_host_files(arguments.hosts);
-  for (const std::string& list : arguments.skipped_hosts) {
-    const Strings names = from_hostlist(list);
-    const std::set<std::string> skipped(names.begin(), names.end());
-    const auto is_skipped = [&](const auto& host) { return skipped.contains(host.name); };
-    if (std::erase_if(cluster.machines, is_skipped) +
-            std::erase_if(cluster.unreached, is_skipped) ==
-        0) {
+// Calls `take` with each file in order, and holds only a few in memory.
+void read_host_files(const Strings& files, const std::function<void(HostFile&)>& take) {
+  // Few files are read one by one, so the first bad one is the one reported.
+  const size_t batch = files.size() > files_at_once ? files_at_once : 1;
+  const unsigned threads = batch > 1 ? usable_cores() : 1;
+  for (size_t start = 0; start < files.size(); start += batch) {
+    std::vector<HostFile> read(std::min(batch, files.size() - start));
+    for_each_index(read.size(), threads, [&](size_t i) {
+      read[i] = read_hosts(read_input(files[start + i], "the host file"), files[start + i]);
+    });
+    for (HostFile& file : read) take(file);
+  }
+}
+
+// The hosts of --skip-host. Each list must name at least one that is there.
+class Skipped {
+ public:
+  explicit Skipped(const Strings& lists) {
+    for (const std::string& text : lists) {
+      lists_.push_back({text, from_hostlist(text)});
+      std::ranges::sort(lists_.back().names);
+    }
+  }
+
+  bool take(const std::string& name) {
+    bool found = false;
+    for (List& list : lists_) {
+      if (std::ranges::binary_search(list.names, name)) found = list.used = true;
+    }
+    return found;
+  }
+
+  void check_all_used() const {
+    for (const List& list : lists_) {
+      if (list.used) continue;
       throw bad_input("unknown_host",
-                      fmt::format("--skip-host {}: no --host file has such a host", list),
+                      fmt::format("--skip-host {}: no --host file has such a host", list.text),
                       {"the names are those that gpuenv probe --slurm shows"});
     }
   }
-  if (!arguments.hosts.empty() && cluster.machines.empty())
+
+ private:
+  struct List {
+    std::string text;
+    Strings names;
+    bool used = false;
+  };
+
+  std::vector<List> lists_;
+};
+
+// Returns the hosts that were not probed.
+std::vector<Unreached> add_saved_hosts(const MachineArguments& arguments, SiteBuilder& builder) {
+  Skipped skipped(arguments.skipped_hosts);
+  std::vector<Unreached> unreached;
+  read_host_files(host_files(arguments.hosts), [&](HostFile& file) {
+    for (HostGroup& group : file.groups) {
+      std::erase_if(group.names, [&](const std::string& name) { return skipped.take(name); });
+      if (!group.names.empty()) builder.add(group.machine, group.names);
+    }
+    for (Unreached& node : file.unreached) {
+      if (!skipped.take(node.name)) unreached.push_back(std::move(node));
+    }
+  });
+  skipped.check_all_used();
+  if (!arguments.hosts.empty() && builder.empty())
     throw bad_input("usage", "--skip-host leaves no host to plan for", {"skip fewer"});
-  return cluster;
+  return unreached;
 }
 
 }  // namespace
@@ -94,15 +134,13 @@ Site load_site(const Invocation& invocation, const MachineArguments& arguments,
   const ProbeOptions options{.driver = true,
                              .compiler = contains(lower(join(names, " ")), "nvcc"),
                              .thorough = reuse_system};
-  auto [machines, unreached] = saved_hosts(arguments);
-  if (!arguments.driver.empty() || !arguments.gpus.empty()) {
-    machines.push_back(described_machine(invocation, arguments, catalog, options));
-  }
-  if (machines.empty()) {
-    machines.push_back(probe(invocation.environment, catalog, options));
-    machines.back().name = "this machine";
-  }
-  Site site = make_site(machines);
+  SiteBuilder builder;
+  const std::vector<Unreached> unreached = add_saved_hosts(arguments, builder);
+  if (!arguments.driver.empty() || !arguments.gpus.empty())
+    builder.add(described_machine(invocation, arguments, catalog, options), {"the target machine"});
+  if (builder.empty())
+    builder.add(probe(invocation.environment, catalog, options), {"this machine"});
+  Site site = std::move(builder).finish();
   for (const std::string& line : describe(unreached))
     site.problems.push_back("the plan may not fit what was not probed: " + line);
   return site;

@@ -14,32 +14,24 @@ Unreached read_unreached(const JsonIn& json) {
   return {json["name"].text(), json.text("reason")};
 }
 
-void add_machines(const JsonIn& json, const std::string& origin, Cluster& cluster) {
-  Machine machine = read_machine(json);
-  Strings names = json.texts("names");
-  if (names.empty()) names.push_back(machine.name.empty() ? origin : machine.name);
-  for (const std::string& name : names) {
-    machine.name = name;
-    cluster.machines.push_back(machine);
-  }
+HostGroup read_group(const JsonIn& json, const std::string& origin) {
+  HostGroup group{read_machine(json), json.texts("names")};
+  const std::string& name = group.machine.name;
+  if (group.names.empty()) group.names.push_back(name.empty() ? origin : name);
+  return group;
 }
 
 }  // namespace
 
-Cluster read_hosts(std::string_view text, const std::string& origin) {
+HostFile read_hosts(std::string_view text, const std::string& origin) {
   try {
     const JsonIn json = JsonIn::parse(text, origin, "bad_host_file");
     json.check_schema();
-    Cluster cluster;
-    if (json["kind"].one_of({"host", "hosts"}) == "host") {
-      add_machines(json, origin, cluster);
-      return cluster;
-    }
+    if (json["kind"].one_of({"host", "hosts"}) == "host") return {{read_group(json, origin)}};
     json.allow_keys({"schema", "kind", "hosts", "unreached", "error"});
     if (json["hosts"].items().empty()) json["hosts"].fail("no host answered");
-    for (const JsonIn& host : json["hosts"].items()) add_machines(host, origin, cluster);
-    cluster.unreached = json.list("unreached", read_unreached);
-    return cluster;
+    return {json.list("hosts", [&](const JsonIn& host) { return read_group(host, origin); }),
+            json.list("unreached", read_unreached)};
   } catch (const Error& error) {
     throw error.with_hint("make a host file on that machine with: gpuenv probe --json > FILE");
   }

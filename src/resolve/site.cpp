@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <map>
+#include <unordered_set>
 
 namespace gpuenv {
 namespace {
@@ -29,8 +29,15 @@ std::string likeness(const Node& node) {
   return join(key, " ");
 }
 
-std::string label_of(const Strings& names) {
-  return names.front() + (names.size() > 1 ? fmt::format(" (and {} more)", names.size() - 1) : "");
+std::string label_of(const std::string& first, size_t count) {
+  return first + (count > 1 ? fmt::format(" (and {} more)", count - 1) : "");
+}
+
+void keep_common(std::vector<FoundFile>& kept, const std::vector<FoundFile>& others) {
+  if (std::ranges::equal(kept, others, {}, &FoundFile::path, &FoundFile::path)) return;
+  std::unordered_set<std::string_view> paths;
+  for (const FoundFile& file : others) paths.insert(file.path);
+  std::erase_if(kept, [&](const FoundFile& file) { return !paths.contains(file.path); });
 }
 
 Version capability_in(std::string text) {
@@ -50,35 +57,39 @@ std::vector<Gpu> gpus_of(const Node& node, std::string_view platform) {
   return gpus;
 }
 
-Site make_site(const std::vector<Machine>& machines) {
-  Site site{.arch = machines.front().arch, .libraries = machines.front().libraries};
-  std::map<std::string, size_t> index_of;
-  std::vector<std::pair<std::string, Strings>> problems;  // Each with the machines that have it.
-  std::map<std::string, size_t> index_of_problem;
-  for (const Machine& machine : machines) {
-    if (machine.arch != site.arch) {
-      throw Error(Exit::no_plan, "mixed_architectures",
-                  fmt::format("{} is {} and {} is {}; one prefix cannot serve both",
-                              machines.front().name, site.arch, machine.name, machine.arch),
-                  {"plan once for each CPU architecture"});
-    }
-    Node node = node_of(machine);
-    const auto [place, fresh] = index_of.emplace(likeness(node), site.nodes.size());
-    if (fresh) site.nodes.push_back(std::move(node));
-    site.nodes[place->second].names.push_back(machine.name);
-    std::erase_if(site.libraries, [&](const FoundFile& file) {
-      return !has(machine.libraries, file.path, &FoundFile::path);
-    });
-    for (const std::string& problem : machine.problems) {
-      const size_t index = index_of_problem.emplace(problem, problems.size()).first->second;
-      if (index == problems.size()) problems.emplace_back(problem, Strings());
-      problems[index].second.push_back(machine.name);
-    }
+void SiteBuilder::add(const Machine& machine, const Strings& names) {
+  if (empty()) site_ = {.arch = machine.arch, .libraries = machine.libraries};
+  if (machine.arch != site_.arch) {
+    throw Error(
+        Exit::no_plan, "mixed_architectures",
+        fmt::format("{} is {} and {} is {}; one prefix cannot serve both",
+                    site_.nodes.front().names.front(), site_.arch, names.front(), machine.arch),
+        {"plan once for each CPU architecture"});
   }
-  for (Node& node : site.nodes) node.label = label_of(node.names);
-  for (const auto& [problem, names] : problems)
-    site.problems.push_back(fmt::format("{}: {}", label_of(names), problem));
-  return site;
+  Node node = node_of(machine);
+  const auto [place, fresh] = index_of_node_.try_emplace(likeness(node), site_.nodes.size());
+  if (fresh) site_.nodes.push_back(std::move(node));
+  Strings& alike = site_.nodes[place->second].names;
+  alike.insert(alike.end(), names.begin(), names.end());
+  keep_common(site_.libraries, machine.libraries);
+  for (const std::string& problem : machine.problems) {
+    const size_t index = index_of_problem_.try_emplace(problem, problems_.size()).first->second;
+    if (index == problems_.size()) problems_.push_back({problem, names.front()});
+    problems_[index].hosts += names.size();
+  }
+}
+
+Site SiteBuilder::finish() && {
+  for (Node& node : site_.nodes) node.label = label_of(node.names.front(), node.names.size());
+  for (const auto& [text, first_host, hosts] : problems_)
+    site_.problems.push_back(fmt::format("{}: {}", label_of(first_host, hosts), text));
+  return std::move(site_);
+}
+
+Site make_site(const std::vector<Machine>& machines) {
+  SiteBuilder builder;
+  for (const Machine& machine : machines) builder.add(machine, {machine.name});
+  return std::move(builder).finish();
 }
 
 Gpu parse_gpu(std::string_view text, const Catalog& catalog) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,28 @@ struct Site {
   std::vector<Node> nodes;
   std::vector<FoundFile> libraries;  // Those that all the machines have.
   Strings problems;
+};
+
+// Gathers machines one after another. It keeps their names and one node of each kind, so its memory
+// hardly grows with their number.
+class SiteBuilder {
+ public:
+  // `names` is not empty. They are what messages will call the machines that `machine` describes.
+  void add(const Machine& machine, const Strings& names);
+  [[nodiscard]] bool empty() const { return site_.nodes.empty(); }
+  [[nodiscard]] Site finish() &&;
+
+ private:
+  struct Problem {
+    std::string text;
+    std::string first_host;
+    size_t hosts = 0;
+  };
+
+  Site site_;
+  std::map<std::string, size_t> index_of_node_;
+  std::vector<Problem> problems_;
+  std::map<std::string, size_t> index_of_problem_;
 };
 
 // `machines` is not empty, and their names are what messages will call them.
