@@ -11,6 +11,7 @@ namespace gpuenv {
 namespace {
 
 constexpr size_t max_hosts = 100'000;
+constexpr size_t max_name = 255;
 constexpr size_t max_digits = 9;
 
 std::string ranges_of(const std::set<std::uint64_t>& numbers, size_t width) {
@@ -25,11 +26,25 @@ std::string ranges_of(const std::set<std::uint64_t>& numbers, size_t width) {
   return join(ranges, ",");
 }
 
+void add_name(std::string name, Strings& names) {
+  if (names.size() == max_hosts) {
+    throw bad_input("usage", fmt::format("the list names more than {} hosts", max_hosts),
+                    {"check its ranges, or give it in several parts"});
+  }
+  if (name.size() > max_name) {
+    throw bad_input("usage",
+                    fmt::format("the host name '{}...' is longer than {} characters",
+                                name.substr(0, 40), max_name),
+                    {"put a comma between names"});
+  }
+  names.push_back(std::move(name));
+}
+
 // Returns false if the item is malformed.
 bool expand(const std::string& item, Strings& names) {
   const size_t open = item.find('[');
   if (open == std::string::npos) {
-    names.push_back(item);
+    add_name(item, names);
     return !item.empty() && !contains(item, "]");
   }
   if (!item.ends_with(']') || item.size() == open + 2) return false;
@@ -38,10 +53,9 @@ bool expand(const std::string& item, Strings& names) {
     if (ends.empty() || ends.size() > 2 || ends.back().size() > max_digits) return false;
     const auto first = parse_unsigned(ends.front());
     const auto last = parse_unsigned(ends.back());
-    if (!first || !last || *first > *last || names.size() + *last - *first >= max_hosts)
-      return false;
+    if (!first || !last || *first > *last) return false;
     for (std::uint64_t number = *first; number <= *last; ++number)
-      names.push_back(fmt::format("{}{:0{}}", item.substr(0, open), number, ends.front().size()));
+      add_name(fmt::format("{}{:0{}}", item.substr(0, open), number, ends.front().size()), names);
   }
   return true;
 }

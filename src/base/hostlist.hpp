@@ -7,7 +7,8 @@
 namespace gpuenv {
 
 std::string to_hostlist(const Strings& names);
-// Throws on a list that is malformed, or names more than 100,000 hosts.
+// Throws on a list that is malformed, names more than 100,000 hosts, or has a name past 255
+// characters.
 Strings from_hostlist(const std::string& list);
 
 }  // namespace gpuenv

@@ -9,4 +9,8 @@ namespace gpuenv {
 // them, are told by their mark or by their zero bytes; anything else passes as it is.
 std::string decode_text(std::string_view bytes);
 
+bool is_utf8(std::string_view bytes);
+// Shows each byte that is no part of a UTF-8 character as an escape, such as \xe9.
+std::string escape_invalid_utf8(std::string_view bytes);
+
 }  // namespace gpuenv

@@ -136,6 +136,7 @@ struct Block {
 struct Tally {
   std::set<size_t> matches;
   std::set<std::map<std::string, std::string>> fields;
+  bool cut = false;
 };
 
 Hit read_hit(const Pattern& pattern, const Block& block, size_t start, size_t end) {
@@ -170,8 +171,7 @@ void collect(Pattern& pattern, const Block& block, size_t limit, Tally& tally, H
         std::make_unique<RE2>(expression_of(pattern.text, pattern.fields), options());
   re2::StringPiece match;
   for (size_t at = 0;
-       tally.matches.size() < most_looks && tally.fields.size() < most_hits &&
-       (tally.fields.empty() || !pattern.fields.empty()) &&
+       !tally.cut && (tally.fields.empty() || !pattern.fields.empty()) &&
        pattern.expression->Match(block.text, at, block.text.size(), RE2::UNANCHORED, &match, 1);) {
     const auto start = static_cast<size_t>(match.data() - block.text.data());
     if (start >= limit) return;
@@ -179,7 +179,9 @@ void collect(Pattern& pattern, const Block& block, size_t limit, Tally& tally, H
     if (!tally.matches.insert(std::hash<std::string_view>()({match.data(), match.size()})).second)
       continue;
     Hit hit = read_hit(pattern, block, start, at);
-    if (tally.fields.insert(hit.fields).second) hits.push_back(std::move(hit));
+    const bool fresh = tally.fields.insert(hit.fields).second;
+    hit.cut = tally.cut = tally.matches.size() > most_looks || tally.fields.size() > most_hits;
+    if (fresh || hit.cut) hits.push_back(std::move(hit));
   }
 }
 

@@ -19,6 +19,7 @@ struct Hit {
   std::map<std::string, std::string> fields;
   std::uint64_t line = 0;
   std::string text;
+  bool cut = false;  // The message came in too many forms, so later ones were not read.
 };
 
 using Hits = std::vector<Hit>;

@@ -200,6 +200,20 @@ void add_doubts(const Scene& scene, const LogFacts& facts, const Hit& hit,
   }
 }
 
+void warn_of_cut(const Hits& hits, Findings& findings) {
+  const auto hit = std::ranges::find(hits, true, &Hit::cut);
+  if (hit == hits.end()) return;
+  findings.push_back(
+      {.code = "log_cut",
+       .severity = Severity::warning,
+       .message = fmt::format("the message of log line {} came in too many forms, and was not "
+                              "looked for after that line",
+                              hit->line),
+       .fix = fmt::format("read the rest with: tail -n +{} FILE | gpuenv doctor --log -",
+                          hit->line + 1)});
+  add_quote(findings.back(), *hit);
+}
+
 }  // namespace
 
 LogFacts facts_of(const Hits& hits, const Catalog& catalog) {
@@ -270,6 +284,7 @@ void settle_log(const Scene& scene, const Hits& hits, const LogFacts& facts, boo
   for (Finding& doubt : doubts) {
     if (absent && !has(findings, doubt.code, &Finding::code)) findings.push_back(std::move(doubt));
   }
+  warn_of_cut(hits, findings);
 }
 
 }  // namespace gpuenv

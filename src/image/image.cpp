@@ -44,8 +44,9 @@ void check_tag(const std::string& tag) {
   if (tag.size() <= 128 && std::ranges::all_of(tag, allowed) &&
       std::ranges::adjacent_find(padded, two_signs) == padded.end())
     return;
-  throw bad_input("usage", fmt::format("'{}' cannot be a tag", tag),
-                  {"join letters and digits with '.', '_' or '-', such as tf-2.4"});
+  throw bad_input(
+      "usage", fmt::format("'{}' cannot be a tag", tag),
+      {"join letters and digits with '.', '_' or '-', such as tf-2.4; at most 128 in all"});
 }
 
 // libnvidia-container joins conditions with a comma, and holds them against the host's driver.

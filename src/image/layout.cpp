@@ -66,6 +66,10 @@ BaseImage read_image(const fs::path& folder, const std::string& tag,
       read_blob(folder, choose_entry(read_json(folder / "index.json"), tag, architecture));
   for (int depth = 0; depth < max_nesting && manifest.find("manifests"); ++depth)
     manifest = read_blob(folder, choose_entry(manifest, "", architecture));
+  if (manifest.find("manifests")) {
+    manifest.fail(fmt::format("its indexes are nested more than {} deep", max_nesting),
+                  {"copy the base image again with skopeo copy, which takes one platform's alone"});
+  }
   BaseImage base{folder, manifest.items("layers"), read_blob(folder, manifest["config"])};
   if (base.config.text("os") != "linux" || base.config.text("architecture") != architecture) {
     throw bad_input(

@@ -21,15 +21,25 @@ constexpr int max_depth = 32;
 
 const json& as_json(const void* value) { return *static_cast<const json*>(value); }
 
+// The last character of the string or comment that starts at `at`; else `at`.
+size_t end_of_text(std::string_view text, size_t at) {
+  if (text[at] == '"') {
+    while (++at < text.size() && text[at] != '"') at += text[at] == '\\' ? 1U : 0U;
+    return at;
+  }
+  if (text.substr(at, 2) == "//")
+    return std::min(text.find_first_of(std::string_view("\r\n\0", 3), at), text.size());
+  if (text.substr(at, 2) == "/*") return std::min(text.find("*/", at + 2), text.size()) + 1;
+  return at;
+}
+
 bool too_deep(std::string_view text) {
   int depth = 0;
-  bool in_string = false;
   for (size_t i = 0; i < text.size() && depth <= max_depth; ++i) {
     const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string && c == '\\') ++i;
-    if (!in_string && (c == '[' || c == '{')) ++depth;
-    if (!in_string && (c == ']' || c == '}')) --depth;
+    if (c == '"' || c == '/') i = end_of_text(text, i);
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
   }
   return depth > max_depth;
 }
