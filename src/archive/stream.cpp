@@ -50,15 +50,14 @@ class Inflater {
 class XzDecoder {
  public:
   XzDecoder(const Input& input, [[maybe_unused]] unsigned jobs) : source_(plain_stream(input)) {
-    constexpr std::uint64_t most_memory = std::uint64_t{256} << 20U;
 #if LZMA_VERSION >= 50040000
     // liblzma uses fewer threads if blocks are so large that it would pass the first limit.
     lzma_mt options{.flags = LZMA_CONCATENATED, .threads = jobs};
     options.memlimit_threading = std::uint64_t{jobs} * 45 << 20U;
-    options.memlimit_stop = std::max(most_memory, options.memlimit_threading);
+    options.memlimit_stop = most_memory_ = std::max(most_memory_, options.memlimit_threading);
     check(lzma_stream_decoder_mt(&state_, &options));
 #else
-    check(lzma_stream_decoder(&state_, most_memory, LZMA_CONCATENATED));
+    check(lzma_stream_decoder(&state_, most_memory_, LZMA_CONCATENATED));
 #endif
   }
   XzDecoder(const XzDecoder&) = delete;
@@ -83,14 +82,16 @@ class XzDecoder {
   }
 
  private:
-  static void check(lzma_ret status) {
+  void check(lzma_ret status) const {
     if (status == LZMA_MEMLIMIT_ERROR)
-      throw damaged_archive("its xz dictionary needs more than 256 MiB");
+      throw damaged_archive(fmt::format("decoding its xz data needs more than {} MiB of memory",
+                                        most_memory_ >> 20U));
     if (status != LZMA_OK)
       throw damaged_archive(fmt::format("bad xz data (error {})", static_cast<int>(status)));
   }
 
   Stream source_;
+  std::uint64_t most_memory_ = std::uint64_t{256} << 20U;
   lzma_stream state_{};
   bool drained_ = false;
   bool ended_ = false;

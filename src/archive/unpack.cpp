@@ -9,6 +9,7 @@
 #include <set>
 
 #include "archive/reader.hpp"
+#include "base/unicode.hpp"
 #include "loader/elf.hpp"
 #include "sys/checksum.hpp"
 #include "sys/interrupt.hpp"
@@ -16,9 +17,29 @@
 namespace gpuenv {
 namespace {
 
+constexpr size_t max_name = 255;
+constexpr size_t max_path = 1024;
+
 Error mismatch(const std::string& message) {
   return failure("bad_archive", message,
                  {"the lock or its manifest does not describe this archive"});
+}
+
+// Refuses what a file system or an inventory could not hold.
+void check_name(const std::string& path) {
+  const auto refuse = [&](const std::string& cause) {
+    const std::string shown = path.substr(0, 200) + (path.size() > 200 ? "..." : "");
+    return damaged_archive(
+        fmt::format("the member '{}' {}", escape_invalid_utf8(printable(shown)), cause));
+  };
+  if (std::ranges::any_of(path, [](unsigned char c) { return c < ' '; }))
+    throw refuse("has a control character in its name");
+  if (!is_utf8(path)) throw refuse("has a name that is not UTF-8");
+  if (path.size() > max_path) throw refuse(fmt::format("has a path past {} bytes", max_path));
+  if (path.ends_with('/') || path == ".") throw refuse("is both a file and a folder");
+  for (const std::string& name : split(path, '/')) {
+    if (name.size() > max_name) throw refuse(fmt::format("has a name past {} bytes", max_name));
+  }
 }
 
 // Returns the checksum. The disk works while the rest is decoded; the caller waits for it later.
@@ -71,12 +92,11 @@ class Unpacker {
   }
 
   void take(const Member& member) {
+    check_name(member.path);
     for (const auto& [part, placement, to] : destinations(member.path)) {
       std::unique_lock lock(mutex_);
       used_.insert(placement);
-      if (!checksums_.emplace(to, "").second)
-        throw mismatch(fmt::format("two members would become {}", to.filename().string()));
-      make_folders(to.parent_path());
+      claim(to);
       const auto earlier = written_.find(member.same_as.empty() ? member.path : member.same_as);
       if (earlier != written_.end()) {
         clone_file(earlier->second, to);
@@ -110,11 +130,29 @@ class Unpacker {
   }
 
  private:
+  // Notes a file's place, and makes its folder.
+  void claim(const fs::path& file) {
+    const auto clash = [](const fs::path& path) {
+      return mismatch(
+          fmt::format("{} would be both a file and a folder", path.filename().string()));
+    };
+    if (!checksums_.emplace(file, "").second)
+      throw mismatch(fmt::format("two members would become {}", file.filename().string()));
+    if (folders_.contains(file.native())) throw clash(file);
+    if (folders_.contains(file.parent_path().native())) return;
+    for (fs::path up = file.parent_path(); folders_.insert(up.native()).second;
+         up = up.parent_path()) {
+      if (checksums_.contains(up)) throw clash(up);
+    }
+    make_folders(file.parent_path());
+  }
+
   const std::vector<PartTarget>& targets_;
   std::mutex mutex_;
   std::set<const Placement*> used_;
   std::map<const Part*, std::uint64_t> sizes_;
   std::map<std::string, fs::path> written_;
+  std::set<std::string> folders_;
   Checksums checksums_;
 };
 
