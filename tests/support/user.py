@@ -10,12 +10,18 @@ import pytest
 REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("GPUENV_BINARY", str(REPOSITORY / "build/release/gpuenv"))
 CACHE = Path(os.environ.get("GPUENV_TEST_CACHE", Path.home() / ".cache/gpuenv-tests"))
+# "sanitize" or "threads", when tests/run has built the binary so.
+SANITIZER = os.environ.get("GPUENV_TEST_SANITIZER")
 
 # Root keeps its files but loses its power to ignore permissions.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it makes namespaces, which needs root")
 slow = pytest.mark.slow
+
+
+def not_sanitized(reason):
+    return pytest.mark.skipif(bool(SANITIZER), reason=f"under a sanitizer, {reason}")
 
 
 def client_settings():
@@ -33,6 +39,7 @@ class User:
         self.root.mkdir()
         self.data = None
         self.wrapper = UNPRIVILEGED
+        self.caps = []
         # The stand-in driver has no GPU until a test gives it one, and hides any real driver.
         self.env = {
             "HOME": str(home),
@@ -44,11 +51,21 @@ class User:
     def give_gpus(self, driver, cuda, gpus):
         self.env.update(STANDIN_DRIVER=driver, STANDIN_CUDA=str(cuda), STANDIN_GPUS=gpus)
 
+    def cap(self, megabytes, seconds):
+        """Caps each later process's memory and processor time. The caps guard, and do not measure."""
+        seconds *= 30 if SANITIZER else 1
+        # A thread's stack counts in full, and the default would make that depend on the machine.
+        caps = [f"--data={megabytes << 20}", f"--stack={1 << 20}", f"--cpu={seconds}", "--core=0"]
+        self.caps = ["/usr/bin/prlimit", *caps]
+
     def command(self, *words):
         words = [str(word) for word in words]
         if self.data and words[0] != "run":
             words[1:1] = ["--data", str(self.data)]
-        return [*self.wrapper, BINARY, *words]
+        # A sanitizer reserves terabytes at its start, so the same test runs without a memory cap.
+        dropped = ("--data=", "--as=") if SANITIZER else ()
+        wrapper = [word for word in self.wrapper + self.caps if not str(word).startswith(dropped)]
+        return [*wrapper, BINARY, *words]
 
     def run(self, *words, exit=0, **options):
         options = {"env": self.env, "cwd": self.home, "timeout": 600} | options
