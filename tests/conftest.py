@@ -10,6 +10,16 @@ from support import packages  # noqa: E402
 from support.server import Server  # noqa: E402
 from support.user import User  # noqa: E402
 
+# Whole files whose commands download, unpack, self-test or export on several threads.
+THREADED = ("apply", "bad_", "download", "export", "fetch", "nvidia_source", "selftest")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem.removeprefix("test_").startswith(THREADED):
+            item.add_marker(pytest.mark.threaded)
+
 
 @pytest.fixture(scope="session")
 def standin_driver(tmp_path_factory):

@@ -1,0 +1,16 @@
+// Sends each sanitizer report to a file of its own, where tests/run finds it. The path is built in
+// so that it holds for a child with an empty environment too, and whatever status a test expects.
+
+#ifndef REPORTS
+#define REPORTS "reports"
+#endif
+
+#define COMMON "log_path='" REPORTS "/report':print_cmdline=1"
+
+extern "C" {
+
+const char* __asan_default_options() { return COMMON; }
+const char* __ubsan_default_options() { return COMMON ":print_stacktrace=1"; }
+const char* __tsan_default_options() { return COMMON ":atexit_sleep_ms=0"; }
+
+}  // extern "C"
