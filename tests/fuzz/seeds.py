@@ -1,15 +1,57 @@
 """Writes a first corpus for each reader into the given folder."""
 
 import bz2
+import io
 import json
+import lzma
 import re
+import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(TESTS))
+sys.path[:0] = [str(TESTS), str(TESTS.parent / "tools")]
 
 from support.elf import elf, fatbin, ld_cache, offload_bundle, write  # noqa: E402
+from support.packages import tar_bytes  # noqa: E402
+
+TREES = [
+    {"a/one": b"1" * 99, "a/b/two": b"2", "info": b""},
+    {"a/one": b"1", "a/../../x": b"2", "a/b/../../../x": b"3"},
+    {"a/b": b"1", "a/bb/c": b"2", "a/./b\u00e9": b"3"},
+]
+LINKS = {"a/f": b"1", "a/h": (tarfile.LNKTYPE, "a/f"), "a/l": (tarfile.SYMTYPE, ".."), "a/l/x": b""}
+LISTS = [
+    "fa/one 1\nda/b \nfa/b/two 2\nha/same a/one\npa/pipe ",
+    "la/out ../..\nfa/out/x 1",
+    "la/out @\nfa/out/x 1\nf@/x 1",
+    "fa/../../../x 1\nha/x ../x",
+    f"fa/{'n' * 250} 1\nfa\\b\\c 2",
+]
+
+
+def zipped(members, method, zip64=False):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in members.items():
+            with archive.open(name, "w", force_zip64=zip64) as member:
+                member.write(content)
+    return buffer.getvalue()
+
+
+def archives():
+    """The first byte is the kind's number in unpack.cpp."""
+    for tree in TREES:
+        yield b"\0" + zipped(tree, zipfile.ZIP_DEFLATED)
+        yield b"\0" + zipped(tree, zipfile.ZIP_STORED, zip64=True)
+    for tree in [*TREES, LINKS]:
+        tar = tar_bytes(tree)[:6144]
+        inner = subprocess.check_output(["zstd", "-q"], input=tar)
+        yield b"\1" + zipped({"pkg.tar.zst": inner}, zipfile.ZIP_STORED)
+        yield from (b"\2" + bz2.compress(tar), b"\3" + lzma.compress(tar, preset=0), b"\4" + tar)
+
 
 code = fatbin(native=[70, 80], ptx=[80]) | offload_bundle("gfx90a:xnack-", "gfx1030")
 parts = {"needs": {"libb.so.1": ["g@V2", "h"]}, "defines": ["f@V1"], "sections": code}
@@ -17,6 +59,8 @@ small = ["-s", "-z", "norelro", "-z", "max-page-size=16", "-z", "common-page-siz
 signatures = json.loads((TESTS.parent / "compat/doctor/signatures.json").read_text())["signatures"]
 FIELDS = {"{library}": "libx.so.1", "{opened}": "libx.so.2", "{symbol}": "_ZN3c10", "{gpu}": "A100"}
 seeds = {
+    "archive": list(archives()),
+    "members": [chr(kind) + lines for kind in range(5) for lines in LISTS],
     "elf": [
         elf("liba.so.1", **parts, rpath="$ORIGIN", flags=[*small, "--hash-style=gnu"]),
         elf(None, **parts, runpath="/a", flags=[*small, "--hash-style=sysv"]),
