@@ -55,16 +55,14 @@ Places wheel_places(const FetchSettings& settings) {
   Places places;
   for (const Places* part : {&first.indexes, &second.indexes, &first.links, &second.links})
     places.insert(places.end(), part->begin(), part->end());
-  std::ranges::stable_partition(places, [](const Place& place) {
+  std::stable_partition(places.begin(), places.end(), [](const Place& place) {
     return place.layout == Layout::links && !is_remote(place.address);
   });
   const std::string off = first.no_index_rule.empty() ? second.no_index_rule : first.no_index_rule;
   if (off.empty() && !first.replaces_default && !second.replaces_default) {
-    const Place reported = pip_default(settings.environment);
-    const bool has_own = first.scope != Scope::none || first.common.access != Access();
-    Place& place = places.emplace_back(has_own ? first.common : second.common);
-    place.address = reported.address;
-    place.rule = reported.rule;
+    Place& place = places.emplace_back(pip_default(settings.environment));
+    place.access = first.common.access == Access() ? second.common.access : first.common.access;
+    place.offline_rule = (first.scope == Scope::none ? second : first).common.offline_rule;
   }
   if (places.empty()) {
     throw failure("not_found",
@@ -123,7 +121,7 @@ void say_what_tls_ignores(const Place& place, const FetchSettings& settings) {
   for (const auto& [host, rule] : place.access.unverified_hosts) {
     if (!has(names, host_and_port_of(host))) continue;
     settings.notify(fmt::format("{} is not followed: the certificate of {} is checked all the same",
-                                rule, host_of(place.address)));
+                                rule, host_of(redact(place.address))));
   }
   const auto check = [&](const std::string& path, const std::string& what) {
     if (!path.empty() && real_path(path).empty())

@@ -130,7 +130,7 @@ std::vector<Location> places_to_try(const Archive& archive, const Location& loca
     }
   }
   if (!places.empty()) return places;
-  if (!forbidder.empty() && is_remote(location.address)) {
+  if (!forbidder.empty() && (is_remote(location.address) || location.layout != Layout::mirror)) {
     throw failure(
         "offline",
         fmt::format("{} is not in the store, and {} forbids a download", archive.file, forbidder),

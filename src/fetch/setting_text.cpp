@@ -83,7 +83,7 @@ bool means_no(std::string_view text) {
 void say_login_unused(const std::vector<Place>& places, std::string_view logins,
                       const std::string& store, const Notify& notify) {
   for (const Place& place : places) {
-    const std::string host = host_of(place.address);
+    const std::string host = host_of(redact(place.address));
     if (!is_remote(place.address) || (logins != "*" && !contains(lower(logins), host))) continue;
     notify(fmt::format("gpuenv takes no login from {}; if {} needs one, put it in ~/.netrc", store,
                        host));

@@ -77,6 +77,19 @@ def test_a_mirror_that_crawls_by_tiny_ranges_gives_way(site, mirror, body):
     assert "is too slow" in apply(site, mirror(one_byte), mirror())
 
 
+def test_a_slow_mirror_that_is_nearly_done_finishes(site, mirror, body):
+    def slow_at_the_end(request):
+        request.reply(body[:-5], Content_Length=len(body))
+        for byte in body[-5:]:
+            time.sleep(0.5)
+            request.wfile.write(bytes([byte]))
+
+    site.env["GPUENV_STALL_TIMEOUT"] = "2"
+    second = mirror()
+    apply(site, mirror(slow_at_the_end), second)
+    assert len(body) < 200_000 and ranges(second) == []
+
+
 def test_later_archives_do_not_wait_for_a_mirror_that_crawled(site, world, serve, mirror):
     files = {f"/{file}": (world.mirror / file).read_bytes() for file in (TOOLKIT, CUDNN)}
     slow = serve(routes={path: crawl(body, 1, 0.2) for path, body in files.items()})

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from support.client_cases import DEFAULT, LOGIN, ROOT_RC, STOCK, alias, each_case, index, pip, uv
-from support.clients import PACKAGE, PASSWORD, WHEEL, Case, Stage
+from support.clients import PACKAGE, PASSWORD, WHEEL, Case, Stage, links
 
 
 @pytest.fixture
@@ -53,6 +53,18 @@ def test_an_environment_hides_the_pip_conf_of_the_one_around_it(stage):
 def test_pip_wins_a_tie_and_uv_comes_next(stage, of_pip, source):
     files = pip(f"index-url = %{of_pip}/simple") | uv(index("B", DEFAULT))
     assert fetch(stage, "pip", files)[0] == source
+
+
+def test_the_default_index_keeps_pips_proxy_behind_an_index_of_uvs(stage):
+    files = pip("proxy = %A") | uv(index("EMPTY"))
+    fetch(stage, "pip", files)
+    assert stage.servers["A"].tunnels
+
+
+def test_offline_is_named_when_a_page_on_disk_links_to_a_server(stage):
+    files = pip("no-index = on\nfind-links = ~/links.html") | {"links.html": links("%A/")}
+    source, said = fetch(stage, "pip", files, {}, "--offline")
+    assert source is None and "--offline forbids" in said
 
 
 def test_a_dry_run_names_the_place_that_has_the_wheel(stage):

@@ -15,6 +15,7 @@ class Server:
     ):
         self.routes = routes or {}
         self.requests = []
+        self.tunnels = []
         outer = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -52,6 +53,11 @@ class Server:
                     self.reply(b"", 404)
 
             do_HEAD = do_GET
+
+            def do_CONNECT(self):
+                """As a proxy, it leads nowhere."""
+                outer.tunnels.append(self.path)
+                self.reply(b"", 403)
 
             def log_message(self, *_):
                 pass
