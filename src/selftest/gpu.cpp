@@ -112,7 +112,8 @@ Environment only(const Trial& trial, const Subject& subject) {
 // On one GPU of each kind, since a build may have code for only some.
 std::vector<Check> check_framework(const Bench& bench, const std::string& name,
                                    std::vector<Trial> trials) {
-  std::ranges::stable_partition(trials, [](const Trial& trial) { return !trial.short_of_memory; });
+  std::stable_partition(trials.begin(), trials.end(),
+                        [](const Trial& trial) { return !trial.short_of_memory; });
   std::vector<Check> checks;
   Strings kinds;
   for (const Trial& trial : trials) {

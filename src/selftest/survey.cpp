@@ -40,34 +40,24 @@ bool shows_a_driver(const Answer& answer) {
 }
 
 // A runtime that lists no GPU is at fault only if the machine has one that it should be able to
-// use.
-void explain_absence(Survey& survey, const Answer& answer, const Subject& subject) {
+// use. This is why it has none; empty if it has.
+std::string excuse_for(const Answer& answer, const Machine& machine, const Subject& subject) {
   const bool cuda = subject.lock.platform == "cuda";
   const bool failed = answer.has("failed");
+  if (failed && (!answer.has("call") || shows_a_driver(answer))) return "";
   const std::string call = failed ? answer.get("call") : "error 100";
-  const bool present = has(survey.machine.gpus, subject.lock.platform, platform_of);
-  const bool narrowed = subject.environment.contains("CUDA_VISIBLE_DEVICES");
-  const std::string list(trim(value_of(subject.environment, "CUDA_VISIBLE_DEVICES")));
-  const bool hidden = narrowed && (!failed || has(Strings{"", "-1", "NoDevFiles"}, list));
-  if (failed && (call.empty() || shows_a_driver(answer))) {
-    survey.failure = answer.get("failed");
-  } else if (const std::string mig =
-                 cuda && present ? mig_problem(ask_nvml(std::chrono::seconds(10))) : "";
-             !mig.empty()) {
-    survey.no_gpu = mig;
-  } else if (hidden) {
-    survey.no_gpu = fmt::format("CUDA_VISIBLE_DEVICES leaves no GPU ({})", call);
-  } else if (failed && !present) {
-    survey.no_gpu = fmt::format("this machine has no GPU for the driver's library ({})", call);
-  } else if (failed) {
-    survey.failure = answer.get("failed");
-  } else if (cuda && present) {
-    survey.failure =
-        "cuInit gave error 100: libcuda sees no GPU, although NVML does. Check the device files' "
-        "permissions; under WSL2, remove any Linux driver package";
-  } else {
-    survey.no_gpu = "the driver sees no GPU (error 100)";
+  const bool present = has(machine.gpus, subject.lock.platform, platform_of);
+  if (cuda && present) {
+    const DriverAnswer nvml = ask_nvml(std::chrono::seconds(10));
+    if (!nvml.empty_mig.empty() && (!failed || nvml.empty_mig.size() == nvml.gpus.size()))
+      return mig_problem(nvml);
   }
+  const std::string list(trim(value_of(subject.environment, "CUDA_VISIBLE_DEVICES")));
+  if (subject.environment.contains("CUDA_VISIBLE_DEVICES") &&
+      (!failed || has(Strings{"", "-1", "NoDevFiles"}, list)))
+    return fmt::format("CUDA_VISIBLE_DEVICES leaves no GPU ({})", call);
+  if (present && (failed || cuda)) return "";
+  return fmt::format("the driver sees no GPU ({})", call);
 }
 
 Answer ask_runtime(const Bench& bench, const std::string& runtime) {
@@ -103,7 +93,13 @@ Survey survey_machine(const Bench& bench) {
   if (answer.has("not_run") && !answer.has("failed")) {
     survey.no_gpu = answer.get("not_run");
   } else if (survey.visible.empty()) {
-    explain_absence(survey, answer, subject);
+    survey.no_gpu = excuse_for(answer, survey.machine, subject);
+    if (!survey.no_gpu.empty()) return survey;
+    survey.failure =
+        answer.has("failed")
+            ? answer.get("failed")
+            : "cuInit gave error 100: libcuda sees no GPU, although NVML does. Check "
+              "the device files' permissions; under WSL2, remove any Linux driver package";
   }
   return survey;
 }

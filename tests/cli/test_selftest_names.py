@@ -1,5 +1,8 @@
 """cuDNN 9 opens its parts by their release's number, which its wheels do not name them by."""
 
+import json
+import shutil
+
 import pytest
 from support import packages
 
@@ -30,11 +33,24 @@ def test_a_system_copy_of_the_same_cudnn_does_not_win(user, wheel_world, release
         assert (lib / f"{PART}.{name}").samefile(lib / f"{PART}.9")
     assert user.apply("cudnn==9.3", "cuda==11.0")["changed"] is False
 
-    # A generation that is cloned from this one has them too.
-    user.apply("cudnn==9.3", "cuda==11.0", "--set", "A=1")
-    assert (lib / f"{PART}.9.3.0").is_file()
+
+def test_the_next_generation_of_an_older_prefix_gets_the_names(user, wheel_world):
+    user.data, user.env["GPUENV_MIRROR"] = wheel_world.data, str(wheel_world.mirror)
+    user.apply("cudnn==9.3", "cuda==11.0")
+    record = user.prefix / "gpu/inventory.json"
+    inventory = json.loads(record.read_text())
+    inventory["items"] = [item for item in inventory["items"] if ".so.9.3" not in item["path"]]
+    record.unlink()
+    record.write_text(json.dumps(inventory))
+    for link in user.prefix.glob("gpu/lib/*.so.9.3*"):
+        link.unlink()
+    user.json("status", "--prefix", user.prefix)
+
+    shutil.rmtree(user.cache)
+    assert user.apply("--set", "A=1", "--offline")["downloaded"] == []
+    assert (user.prefix / f"gpu/lib/{PART}.9.3.0").is_file()
 
 
 def test_cublas_brings_the_nvrtc_that_it_opens(user):
-    lock = user.json("plan", "cutensor", "cuda==12.9")
-    assert "libnvrtc.so.12" in lock["sonames"]
+    lock = user.json("plan", "cutensor==2.4")
+    assert {"libcublasLt.so.13", "libnvrtc.so.13"} <= set(lock["sonames"])
