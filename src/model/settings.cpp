@@ -1,6 +1,7 @@
 #include "model/settings.hpp"
 
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 
 namespace gpuenv {
 namespace {
@@ -25,6 +26,8 @@ std::string objection_to_setting(const std::string& name, const std::string& val
     return "activation itself sets " + name;
   if (has(words(of_shells), name)) return name + " belongs to the shell";
   if (printable(value) != value) return "activation scripts cannot hold control characters";
+  if (!is_utf8(value))
+    return "a lock holds only UTF-8, and '" + escape_invalid_utf8(value) + "' is not that";
   if (name == "XLA_FLAGS" && !value.starts_with('-'))
     return "XLA_FLAGS is joined with other flags, so it must start with '-'";
   return "";

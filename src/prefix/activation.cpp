@@ -4,16 +4,11 @@
 
 #include <cctype>
 
+#include "base/unicode.hpp"
 #include "shell/scripts.hpp"
 
 namespace gpuenv {
 namespace {
-
-// XLA splits its flags at white space, and takes a value in double quotes with backslash escapes.
-std::string xla_value(const std::string& path) {
-  if (path.find_first_of(" '\"\\") == std::string::npos) return path;
-  return '"' + replace_all(replace_all(path, "\\", "\\\\"), "\"", "\\\"") + '"';
-}
 
 // The loader replaces these in LD_LIBRARY_PATH, and nothing can escape them.
 std::string loader_token_in(const std::string& path) {
@@ -77,10 +72,14 @@ void check_activatable(const fs::path& folder) {
     reason = fmt::format("the dynamic loader would replace '{}' in LD_LIBRARY_PATH", token);
   } else if (printable(path) != path) {
     reason = "activation scripts cannot hold control characters";
+  } else if (!is_utf8(path) && !is_folder(folder / ".gpuenv/generations")) {
+    // One that is installed there already must still open.
+    reason = "its path is not UTF-8, so JSON reports and kernels could not name it";
   } else {
     return;
   }
-  throw bad_input("bad_prefix", fmt::format("{} cannot be a prefix: {}", path, reason),
+  throw bad_input("bad_prefix",
+                  fmt::format("{} cannot be a prefix: {}", escape_invalid_utf8(path), reason),
                   {"choose a path without it; spaces, quotes and accents are fine"});
 }
 
@@ -103,7 +102,7 @@ Activation activation_of(const Lock& lock, const fs::path& prefix, const fs::pat
     edits.push_back({Edit::Kind::path, "LD_RUN_PATH", generation / "lib"});
   Strings xla_flags;
   if (holds(lock, "libdevice"))
-    xla_flags.push_back("--xla_gpu_cuda_data_dir=" + xla_value(generation));
+    xla_flags.push_back("--xla_gpu_cuda_data_dir=" + flag_value(generation));
   for (const auto& [name, value] : lock.settings)
     name == "XLA_FLAGS" ? xla_flags.push_back(value)
                         : edits.push_back({Edit::Kind::set, name, value});
@@ -121,10 +120,12 @@ Edits edits_here(const Activation& activation, const Environment& environment) {
 
 std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs::path& prefix,
                                                       const fs::path& generation) {
-  const Activation activation = activation_of(lock, prefix, generation);
-  return {{"activate", posix_script(activation)},
-          {"activate.fish", fish_script(activation)},
-          {"activate.csh", csh_script(activation, generation / "deactivate.csh")},
+  const Place place{prefix, generation.lexically_relative(prefix)};
+  const fs::path found = std::string{prefix_slot};
+  const Activation activation = activation_of(lock, found, found / place.generation);
+  return {{"activate", posix_script(activation, place)},
+          {"activate.fish", fish_script(activation, place)},
+          {"activate.csh", csh_script(activation, place)},
           {"deactivate.csh", csh_deactivation_script()}};
 }
 

@@ -39,9 +39,40 @@ if ($?_GPUENV_EDITS) then
   end
   unsetenv _GPUENV_EDITS _GPUENV_CUT _GPUENV_SEP _GPUENV_LIST _GPUENV_ENTRY
 endif
-unset _gpuenv_*
+unset _gpuenv_edit _gpuenv_name _gpuenv_keep _gpuenv_set _gpuenv_value _gpuenv_undo
 unalias gpuenv_deactivate
 rehash
+)csh";
+
+// tcsh does not name the file that it is reading, but holds it open; `-L` gives a link's target.
+// In a sourced file, `exit` ends only that file.
+constexpr std::string_view find_prefix =
+    R"csh(# Written by gpuenv. Source it in tcsh; undo with gpuenv_deactivate.
+
+set _gpuenv_place = ({0} {1})
+set _gpuenv_file = {2}
+set _gpuenv_fd = 3
+while ($_gpuenv_fd < 64)
+  if (-l /proc/self/fd/$_gpuenv_fd) then
+    if (-L /proc/self/fd/$_gpuenv_fd == $_gpuenv_file:q) break
+  endif
+  @ _gpuenv_fd++
+end
+if ($_gpuenv_fd == 64) then
+  @ _gpuenv_fd = -L /proc/self
+  setenv _GPUENV_FIND "set -- /proc/$_gpuenv_fd/fd/*; "{3}
+  set _gpuenv_place = ("`printenv _GPUENV_FIND | /bin/sh`")
+  unsetenv _GPUENV_FIND
+endif
+unset _gpuenv_file _gpuenv_fd
+if ($#_gpuenv_place < 2) then
+  unset _gpuenv_place
+  exit 1
+endif
+
+source $_gpuenv_place[1]:q{4}
+set _gpuenv_undo = $_gpuenv_place[1]:q{4}
+alias gpuenv_deactivate 'source $_gpuenv_undo:q'
 )csh";
 
 // csh expands a whole line before it tests it, so a variable that may be unset needs a block.
@@ -92,6 +123,8 @@ if (-f "$_gpuenv_words[2]" && "x$_gpuenv_old" != "x$_gpuenv_words[1]") then
 )csh";
 
 constexpr Dialect dialect{.quoted = csh_quoted,
+                          .prefix_word = "${_gpuenv_place[1]:q}",
+                          .flag_word = "${_gpuenv_place[2]:q}",
                           .save = save,
                           .set_edit = "setenv {0} {1}\n",
                           .unset_edit = "unsetenv {0}\n",
@@ -114,12 +147,14 @@ std::string csh_quoted(const std::string& text) {
 
 std::string csh_deactivation_script() { return std::string(deactivation); }
 
-std::string csh_script(const Activation& activation, const std::string& deactivation_path) {
-  const std::string head = fmt::format(
-      "# Written by gpuenv. Source it in tcsh; undo with gpuenv_deactivate.\n\n"
-      "source {0}\nset _gpuenv_undo = {0}\nalias gpuenv_deactivate 'source $_gpuenv_undo:q'\n",
-      csh_quoted(deactivation_path));
-  return head + render(activation, dialect) + "unset _gpuenv_old _gpuenv_words\nrehash\n";
+std::string csh_script(const Activation& activation, const Place& place) {
+  const std::string head =
+      fmt::format(find_prefix, csh_quoted(place.prefix), csh_quoted(flag_value(place.folder())),
+                  csh_quoted(place.folder() + "/activate.csh"),
+                  csh_quoted(replace_all(locator(place), "\n", " ")),
+                  csh_quoted("/" + place.generation + "/deactivate.csh"));
+  return head + render(activation, dialect) +
+         "unset _gpuenv_old _gpuenv_words _gpuenv_place\nrehash\n";
 }
 
 }  // namespace gpuenv

@@ -10,6 +10,8 @@ namespace gpuenv {
 // How one shell spells the edits. In each template, {0} is the variable and {1} its quoted value.
 struct Dialect {
   std::string (*quoted)(const std::string& text);
+  std::string_view prefix_word;  // What gives the text of each slot.
+  std::string_view flag_word;
   std::string_view save;  // Has no {1}.
   std::string_view set_edit;
   std::string_view unset_edit;  // Has no {1}.

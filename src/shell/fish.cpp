@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 #include "shell/dialect.hpp"
 #include "shell/scripts.hpp"
@@ -5,10 +7,22 @@
 namespace gpuenv {
 namespace {
 
-// fish holds a variable whose name ends in PATH as a list, and joins it with colons in quotes.
-constexpr std::string_view functions =
+// In a sourced file, `exit` ends only that file.
+constexpr std::string_view find_prefix =
     R"fish(# Written by gpuenv. Source it in fish; undo with gpuenv_deactivate.
 
+set -l _gpuenv_place {0} {1}
+set -l _gpuenv_file (status filename | string collect)
+if not contains -- {2} (builtin realpath -- "$_gpuenv_file" 2>/dev/null)
+    set -l program {3}
+    /bin/sh -c $program sh "$_gpuenv_file" | read -lz lines
+    test -n "$lines"; or exit 1
+    set _gpuenv_place (string split \n -- $lines)
+end
+)fish";
+
+// fish holds a variable whose name ends in PATH as a list, and joins it with colons in quotes.
+constexpr std::string_view functions = R"fish(
 function _gpuenv_undo
     for edit in (string split -n ' ' -- "$_GPUENV_EDITS")
         set -l name (string replace -r '^[a-z]+:' '' -- $edit)
@@ -66,6 +80,8 @@ end
 )fish";
 
 constexpr Dialect dialect{.quoted = fish_quoted,
+                          .prefix_word = "\"$_gpuenv_place[1]\"",
+                          .flag_word = "\"$_gpuenv_place[2]\"",
                           .save = "\nset -q {0}; and set -gx _GPUENV_OLD_{0} \"${0}\"\n",
                           .set_edit = "set -gx {0} {1}\n",
                           .unset_edit = "set -e -g {0}\n",
@@ -80,9 +96,12 @@ std::string fish_quoted(const std::string& text) {
   return "'" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "'";
 }
 
-std::string fish_script(const Activation& activation) {
+std::string fish_script(const Activation& activation, const Place& place) {
+  const std::string head =
+      fmt::format(find_prefix, fish_quoted(place.prefix), fish_quoted(flag_value(place.folder())),
+                  fish_quoted(place.folder() + "/activate.fish"), fish_quoted(locator(place)));
   // `set` passes on the status before it, so end on success.
-  return std::string(functions) + render(activation, dialect) + "true\n";
+  return head + std::string(functions) + render(activation, dialect) + "true\n";
 }
 
 }  // namespace gpuenv

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 #include "shell/dialect.hpp"
 #include "shell/scripts.hpp"
@@ -5,10 +7,52 @@
 namespace gpuenv {
 namespace {
 
-// Only names that pass the first `case` reach `eval`; values never do.
-constexpr std::string_view functions =
+// bash and zsh name the file that they are reading. Other shells hold it open, so it is among their
+// descriptors. A copy that is made of hard links has the same file, but in another folder.
+constexpr std::string_view find_prefix =
     R"sh(# Written by gpuenv. Source it in sh, bash or zsh; undo with gpuenv_deactivate.
 
+_gpuenv_find() {{
+  _gpuenv_prefix={0}
+  _gpuenv_bin={1}
+  _gpuenv_flag={2}
+  if [ -n "${{ZSH_VERSION-}}" ]; then
+    set -- "${{funcsourcetrace[@]}}"
+    set -- "${{1%:*}}"
+  elif [ -n "${{BASH_VERSION-}}" ]; then
+    set -- "${{BASH_SOURCE-}}"
+  elif [ -r /proc/self/stat ]; then
+    IFS=' ' read -r _gpuenv_dir _gpuenv_file </proc/self/stat
+    _gpuenv_dir=/proc/$_gpuenv_dir/fd _gpuenv_file=2
+    while [ "$((_gpuenv_file += 1))" -lt 64 ]; do
+      if [ -f "$_gpuenv_dir/$_gpuenv_file" ]; then set -- "$@" "$_gpuenv_dir/$_gpuenv_file"; fi
+    done
+  fi
+  if [ "$#" = 0 ] && [ -d "$_gpuenv_bin" ]; then return 0; fi
+  for _gpuenv_file do
+    _gpuenv_dir=${{_gpuenv_file%"${{_gpuenv_file##*/}}"}}.
+    [ "$_gpuenv_file" -ef "${{_gpuenv_bin%/*}}/activate" ] || continue
+    if [ ! -e "$_gpuenv_dir/activate.csh" ] || [ "$_gpuenv_dir" -ef "$_gpuenv_prefix" ] ||
+      [ "$_gpuenv_dir" -ef "${{_gpuenv_bin%/*}}" ]; then return 0; fi
+  done
+  _gpuenv_file={3}
+  _gpuenv_file=$(/bin/sh -c "$_gpuenv_file" sh "$@") || return 1
+  _gpuenv_prefix=${{_gpuenv_file%%"
+"*}} _gpuenv_flag=${{_gpuenv_file#*"
+"}}
+}}
+
+_gpuenv_find || _gpuenv_prefix=
+unset -f _gpuenv_find
+unset _gpuenv_bin _gpuenv_dir _gpuenv_file
+if [ -z "$_gpuenv_prefix" ]; then
+  unset _gpuenv_prefix _gpuenv_flag
+  return 1
+fi
+)sh";
+
+// Only names that pass the first `case` reach `eval`; values never do.
+constexpr std::string_view functions = R"sh(
 _gpuenv_undo() {
   _gpuenv_rest="${_GPUENV_EDITS-} "
   while [ -n "$_gpuenv_rest" ]; do
@@ -66,6 +110,8 @@ esac
 
 constexpr Dialect dialect{
     .quoted = posix_quoted,
+    .prefix_word = "\"$_gpuenv_prefix\"",
+    .flag_word = "\"$_gpuenv_flag\"",
     .save = "\nif [ -n \"${{{0}+yes}}\" ]; then export _GPUENV_OLD_{0}=\"${0}\"; fi\n",
     .set_edit = "export {0}={1}\n",
     .unset_edit = "unset {0}\n",
@@ -80,8 +126,11 @@ std::string posix_quoted(const std::string& text) {
   return "'" + replace_all(text, "'", R"('\'')") + "'";
 }
 
-std::string posix_script(const Activation& activation) {
-  return std::string(functions) + render(activation, dialect);
+std::string posix_script(const Activation& activation, const Place& place) {
+  return fmt::format(find_prefix, posix_quoted(place.prefix), posix_quoted(place.folder() + "/bin"),
+                     posix_quoted(flag_value(place.folder())), posix_quoted(locator(place))) +
+         std::string(functions) + render(activation, dialect) +
+         "unset _gpuenv_prefix _gpuenv_flag\n";
 }
 
 }  // namespace gpuenv
