@@ -39,10 +39,8 @@ void hook_venv(Rewrites& rewrites, const fs::path& prefix, const Names& names) {
   rewrites[file] = *hooked;
 }
 
-// Lines that someone else put into the file stay.
-std::string foreign_lines(const fs::path& file) {
-  return without_hook(try_read_file(file).value_or(""));
-}
+// A file that cannot be read must not pass for an empty one, and be replaced.
+std::string text_of(const fs::path& file) { return name_taken(file) ? read_file(file) : ""; }
 
 Rewrites only_changes(Rewrites rewrites) {
   std::erase_if(rewrites, [](const auto& entry) {
@@ -68,8 +66,8 @@ Rewrites rewrites_to_hook(const fs::path& prefix) {
     if (is_file(prefix / venv_marker)) {
       hook_venv(rewrites, prefix, names);
     } else {
-      rewrites[on] = conda_activation(names.shell, prefix) + foreign_lines(on);
-      rewrites[off] = conda_deactivation(names.shell, prefix) + foreign_lines(off);
+      rewrites[on] = with_conda_hook(text_of(on), names.shell, CondaEvent::activate, prefix);
+      rewrites[off] = with_conda_hook(text_of(off), names.shell, CondaEvent::deactivate, prefix);
     }
   }
   return only_changes(rewrites);
@@ -79,7 +77,7 @@ Rewrites rewrites_to_unhook(const fs::path& prefix) {
   Rewrites rewrites;
   for (const Names& names : shells) {
     for (const char* name : {names.venv, names.conda_on, names.conda_off})
-      rewrites[prefix / name] = foreign_lines(prefix / name);
+      rewrites[prefix / name] = without_hook(try_read_file(prefix / name).value_or(""));
   }
   return only_changes(rewrites);
 }

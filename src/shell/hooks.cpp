@@ -2,76 +2,134 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
+
 #include "base/text.hpp"
+#include "shell/hook_lines.hpp"
 #include "shell/scripts.hpp"
 
 namespace gpuenv {
 namespace {
 
 constexpr std::string_view mark = "  # gpuenv apply --hook";
-constexpr std::string_view csh_alias = "alias deactivate '";
 
-std::string marked(const std::string& line) { return line + std::string(mark); }
+// The line, its FNV-1a checksum and the mark.
+std::string marked(const std::string& line) {
+  std::uint32_t sum = 2166136261U;
+  for (const char c : line) sum = (sum ^ static_cast<unsigned char>(c)) * 16777619U;
+  return fmt::format("{}  # {:08x}{}", line, sum, mark);
+}
 
-// The prefix's script may be gone, and then the environment's own activation must still work.
-std::string source_line(Shell shell, const std::string& prefix, std::string_view then = "") {
-  if (shell == Shell::posix) {
-    return marked(
-        fmt::format("if [ -f {0} ]; then . {0}{1}; fi", posix_quoted(prefix + "/activate"), then));
-  }
-  if (shell == Shell::fish) {
-    return marked(fmt::format("if test -f {0}; source {0}{1}; end",
-                              fish_quoted(prefix + "/activate.fish"), then));
-  }
-  const std::string script = then.empty() ? "/activate.csh" : "/gpu/deactivate.csh";
-  return marked(fmt::format("if (-f {0}) source {0}", csh_quoted(prefix + script)));
+Strings marked(Strings lines) {
+  for (std::string& line : lines) line = marked(line);
+  return lines;
 }
 
 bool defines_deactivate(std::string_view line, Shell shell) {
+  if (contains(line, mark)) return false;
   if (shell == Shell::csh) return line.starts_with(csh_alias);
   if (shell == Shell::fish) return line.starts_with("function deactivate");
   return replace_all(line, " ", "") == "deactivate(){";
 }
 
-// What goes behind that line, so that `deactivate` undoes gpuenv's edits before its own.
-Strings undo_lines(const std::string& definition, Shell shell, const std::string& prefix) {
-  if (shell == Shell::posix)
-    return {marked("    if command -v gpuenv_deactivate >/dev/null; then gpuenv_deactivate; fi")};
-  if (shell == Shell::fish)
-    return {marked("    if functions -q gpuenv_deactivate; gpuenv_deactivate; end")};
-  return {marked("set gpuenv_hook = " + csh_quoted(prefix + "/gpu/deactivate.csh")),
-          marked(fmt::format("{}if (-f $gpuenv_hook:q) source $gpuenv_hook:q; {}", csh_alias,
-                             definition.substr(csh_alias.size())))};
+// The text of the line's first word in single quotes.
+std::string first_quoted(std::string_view line, Shell shell) {
+  std::string text;
+  bool inside = false;
+  for (size_t at = line.find('\''); at < line.size(); ++at) {
+    if (line[at] == '\'') {
+      inside = !inside;
+    } else if (line[at] == '\\' && inside == (shell == Shell::fish) && at + 1 < line.size()) {
+      text += line[++at];
+    } else if (inside) {
+      text += line[at];
+    } else {
+      break;
+    }
+  }
+  return text;
+}
+
+// Lines had no checksum at first. Such a line is unedited if it can be written again, for the
+// prefix that it names.
+bool is_unsummed_line(const std::string& line, const Strings& script) {
+  for (const Shell shell : {Shell::posix, Shell::fish, Shell::csh}) {
+    std::string prefix = first_quoted(line, shell);
+    const size_t end = prefix.rfind(prefix.ends_with("/deactivate.csh") ? "/gpu/" : "/activate");
+    prefix.resize(std::min(end, prefix.size()));
+    if (has(unsummed_lines(shell, prefix), line)) return true;
+  }
+  return std::ranges::any_of(script, [&](const std::string& other) {
+    return defines_deactivate(other, Shell::csh) && line == csh_deactivate_alias(other);
+  });
+}
+
+bool is_hook_line(const std::string& line, const Strings& script) {
+  if (!line.ends_with(mark)) return false;
+  const std::string text = line.substr(0, line.size() - mark.size());
+  return marked(text.substr(0, text.rfind("  # "))) == line || is_unsummed_line(text, script);
+}
+
+// A script's lines, parted into gpuenv's and all others.
+struct Parted {
+  Strings hook;
+  Strings others;
+  std::optional<size_t> last;  // How many of the others stand before the hook's last line.
+};
+
+Parted part(const std::string& script) {
+  const Strings lines = split(script, '\n');
+  // An edited line may still need the variable, and tcsh stops at one that is not set.
+  const bool needed = std::ranges::any_of(lines, [&](const std::string& line) {
+    return contains(line, "$gpuenv_hook") && !is_hook_line(line, lines);
+  });
+  Parted parted;
+  bool kept = false;
+  for (const std::string& line : lines) {
+    const bool keep = needed && !kept && line.starts_with(csh_variable);
+    kept = kept || keep;
+    if (keep || !is_hook_line(line, lines)) {
+      parted.others.push_back(line);
+      continue;
+    }
+    parted.hook.push_back(line);
+    if (activates(line)) parted.last = parted.others.size();
+  }
+  return parted;
+}
+
+void insert(Strings& lines, size_t at, const Strings& more) {
+  lines.insert(lines.begin() + static_cast<std::ptrdiff_t>(at), more.begin(), more.end());
 }
 
 }  // namespace
 
 std::optional<std::string> with_hook(const std::string& script, Shell shell,
                                      const std::string& prefix) {
-  Strings lines = split(without_hook(script), '\n');
+  auto [old, lines, last] = part(script);
   const auto definition = std::ranges::find_if(
       lines, [&](const std::string& line) { return defines_deactivate(line, shell); });
   if (definition == lines.end()) return std::nullopt;
-  const Strings undo = undo_lines(*definition, shell, prefix);
-  lines.insert(definition + 1, undo.begin(), undo.end());
-  if (!lines.back().empty()) lines.emplace_back();
-  lines.insert(lines.end() - 1, source_line(shell, prefix));
+  const VenvHook hook = venv_hook(shell, prefix, *definition);
+  const auto inside = static_cast<size_t>(definition - lines.begin()) + 1;
+  // What the user put behind the hook may count on it, so the hook keeps its place.
+  const size_t end =
+      last && *last >= inside ? *last : lines.size() - (lines.back().empty() ? 1 : 0);
+  insert(lines, end, marked(hook.last));
+  insert(lines, inside, marked(hook.in_deactivate));
+  insert(lines, 0, marked(hook.first));
+  const std::string hooked = join(lines, "\n");
+  return part(hooked).hook == old ? script : hooked;
+}
+
+std::string with_conda_hook(const std::string& script, Shell shell, CondaEvent event,
+                            const std::string& prefix) {
+  auto [old, lines, last] = part(script);
+  if (lines.empty()) lines.emplace_back();
+  insert(lines, last.value_or(0), marked(conda_hook(shell, event, prefix)));
   return join(lines, "\n");
 }
 
-std::string without_hook(const std::string& script) {
-  Strings lines = split(script, '\n');
-  std::erase_if(lines, [](const std::string& line) { return line.ends_with(mark); });
-  return join(lines, "\n");
-}
-
-std::string conda_activation(Shell shell, const std::string& prefix) {
-  return source_line(shell, prefix) + "\n";
-}
-
-// A shell may have inherited the environment but not the function, so the script is read again.
-std::string conda_deactivation(Shell shell, const std::string& prefix) {
-  return source_line(shell, prefix, "; gpuenv_deactivate") + "\n";
-}
+std::string without_hook(const std::string& script) { return join(part(script).others, "\n"); }
 
 }  // namespace gpuenv

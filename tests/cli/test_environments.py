@@ -2,16 +2,12 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 from support.shells import AWKWARD, SHELLS, source, states, through_run
+from support.venvs import make_venv
 
 TF = "tensorflow==2.4"
-
-
-def make_venv(folder):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
 
 
 def contents(folder):
