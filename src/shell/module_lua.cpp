@@ -119,19 +119,21 @@ local function comes_back(text)
 end
 
 -- Before Lmod 8.7.60 a stack also holds the present value. So one with a single entry is what an
--- earlier pop left, and may be out of date.
-local holds_present = convertToCanonical(LmodVersion()) < convertToCanonical("8.7.60")
+-- earlier pop left, and may be out of date. Before 8.7.22, popping to an empty value fails.
+local function is_before(version)
+  return convertToCanonical(LmodVersion()) < convertToCanonical(version)
+end
 local function replace(name, old, value)
   if mode() == "load" and not comes_back(old or "") then
     LmodError("Lmod cannot pass the present " .. name .. " on to unloading intact; unset it first")
   end
   local stack = get(stack_of(name))
-  local afresh = holds_present and not (stack or ""):find(":")
+  local afresh = is_before("8.7.60") and not (stack or ""):find(":")
   if afresh then pending[stack_of(name)], pending[name] = false, false end
   note("set", stack_of(name), get(stack_of(name)) or false)
   flush(stack_of(name))
   flush(name)
-  if afresh and old then pushenv(name, old) end
+  if afresh and old and not (old == "" and is_before("8.7.22")) then pushenv(name, old) end
   pushenv(name, value)
 end
 

@@ -14,8 +14,12 @@ set unloading [module-info mode remove]
 array unset pending
 array set pending {}
 
-# From 9.2.3 on, Lmod runs with an LD_LIBRARY_PATH of its own. Only path commands see the user's.
-proc is_hidden {name} {info exists ::env(__LMOD_PROTECTED_$name)}
+# Lmod starts tclsh with an LD_LIBRARY_PATH of its own, and from 9.2.3 on it runs with one itself.
+# Only path commands see the user's.
+proc is_hidden {name} {
+  expr {$::lmod && $name eq "LD_LIBRARY_PATH" &&
+        ([info exists ::env(__LMOD_PROTECTED_$name)] || [string match *tclsh* [info nameofexecutable]])}
+}
 
 proc get {name} {
   if {[info exists ::pending($name)]} {return $::pending($name)}
@@ -120,19 +124,23 @@ proc note {kind name old} {
   set ::pending(_GPUENV_OLD_$name) $old
 }
 
+proc is_before {version} {
+  expr {[lindex [lsort -dictionary [list [text LMOD_VERSION] $version]] 0] ne $version}
+}
+
 # The pushenv of Environment Modules cannot hold a colon, and Lmod can restore a value by no other
 # means. Before Lmod 8.7.60 a stack also holds the present value. So one with a single entry is what
-# an earlier pop left, and may be out of date.
+# an earlier pop left, and may be out of date. Before 8.7.22, popping to an empty value fails.
 proc replace {name old value} {
   if {!$::lmod} {return [set ::pending($name) $value]}
   if {$old eq $value && ![llength $old]} return
   set stack __LMOD_STACK_$name
-  set holds_present [expr {[lindex [lsort -dictionary [list [text LMOD_VERSION] 8.7.60]] 0] ne "8.7.60"}]
-  set afresh [expr {$holds_present && ![string match *:* [text $stack]]}]
+  set afresh [expr {[is_before 8.7.60] && ![string match *:* [text $stack]]}]
   if {$afresh} {array set ::pending [list $stack {} $name {}]}
   note set $stack [get $stack]
   flush_one $stack
   flush_one $name
+  if {$old eq [list ""] && [is_before 8.7.22]} {set old {}}
   if {$afresh && [llength $old]} {pushenv $name [lindex $old 0]}
   pushenv $name [lindex $value 0]
 }

@@ -1,7 +1,5 @@
 """The real Lmod and Environment Modules, in any of the shells."""
 
-import os
-
 from .shells import steps
 
 SYSTEMS = ["lmod lua", "lmod tcl", "modules tcl"]
@@ -25,9 +23,7 @@ class Modules:
         self.site = site
         self.init = "/usr/share/modules/init"
         if self.system == "lmod":
-            self.init = os.environ.get("GPUENV_TEST_LMOD") or next(
-                conda_tool("lmod").glob("lmod/[0-9]*/init")
-            )
+            self.init = next(conda_tool("lmod").glob("lmod/[0-9]*/init"))
 
     def file(self, name):
         return self.site.home / "modules" / (name + (".lua" if self.language == "lua" else ""))
