@@ -1,11 +1,11 @@
 #include "shell/module_programs.hpp"
 
 namespace gpuenv {
+namespace {
 
 // Lmod has no command that gives a variable a value while a module unloads, but for the pop that
 // pushenv becomes. So whatever must come back is put on that variable's stack when loading.
-std::string_view lua_program() {
-  return R"lua(
+constexpr std::string_view program = R"lua(
 local function stack_of(name) return "__LMOD_STACK_" .. name end
 local function record(variable) return (os.getenv(variable) or ""):gmatch("(%a+):([%w_]+)") end
 local function in_front(entry, list) return (list or "") == "" and entry or entry .. ":" .. list end
@@ -179,6 +179,9 @@ for name, value in pairs(pending) do
   if value or os.getenv(name) then flush(name) end
 end
 )lua";
-}
+
+}  // namespace
+
+std::string_view lua_program() { return program; }
 
 }  // namespace gpuenv

@@ -1,11 +1,11 @@
 #include "shell/module_programs.hpp"
 
 namespace gpuenv {
+namespace {
 
 // Under Lmod this takes the steps of the Lua program. Lmod carries out a Tcl file's commands only
 // after it has read the whole file, so nothing here reads back what it has set.
-std::string_view tcl_program() {
-  return R"tcl(
+constexpr std::string_view program = R"tcl(
 # A value is a list of one text, or an empty list if the variable is unset.
 set lmod [info exists env(LMOD_CMD)]
 if {[info exists ModuleTool]} {set lmod [expr {$ModuleTool eq "Lmod"}]}
@@ -252,6 +252,9 @@ if {$unloading} {
 }
 foreach name [lsort [array names pending]] {flush_one $name}
 )tcl";
-}
+
+}  // namespace
+
+std::string_view tcl_program() { return program; }
 
 }  // namespace gpuenv
