@@ -1,0 +1,84 @@
+#include "python/records.hpp"
+
+#include "base/text.hpp"
+#include "sys/sha256.hpp"
+
+namespace gpuenv {
+namespace {
+
+// It does not stop at an interrupt, since files are put back after one.
+std::string record_hash(const fs::path& path) {
+  File file = File::open(path);
+  Sha256 hash;
+  std::vector<char> buffer(size_t{256} << 10U);
+  while (const size_t count = file.read(buffer.data(), buffer.size()))
+    hash.update({buffer.data(), count});
+  const std::string hex = hash.finish();
+  std::string digest;
+  for (size_t i = 0; i < hex.size(); i += 2)
+    digest += static_cast<char>(std::stoi(hex.substr(i, 2), nullptr, 16));
+  return replace_all(replace_all(replace_all(to_base64(digest), "+", "-"), "/", "_"), "=", "");
+}
+
+std::vector<fs::path> site_folders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  for (const fs::path lib : {"lib", "lib64"}) {
+    if (lib == "lib64" && !link_target(root / lib).empty()) continue;
+    for (const std::string& name : list_folder(root / lib)) {
+      if (link_target(root / lib / name).empty()) folders.push_back(lib / name / "site-packages");
+    }
+  }
+  return folders;
+}
+
+}  // namespace
+
+InstalledFiles::InstalledFiles(fs::path root) : root_(std::move(root)) {
+  for (const fs::path& site : site_folders(root_)) {
+    for (const std::string& name : list_folder(root_ / site)) {
+      if (name.ends_with(".dist-info")) read_record(site / name / "RECORD", site, true);
+      if (name.ends_with(".egg-info"))
+        read_record(site / name / "installed-files.txt", site / name, false);
+    }
+  }
+}
+
+// A row of RECORD is "path,sha256=HASH,size" in CSV. Only the path can need quotes.
+void InstalledFiles::read_record(const fs::path& record, const fs::path& base, bool has_hashes) {
+  const auto text = try_read_file(root_ / record);
+  if (!text) return;
+  entries_[record] = {record};
+  for (const std::string& line : split(*text, '\n')) {
+    std::string path(trim(line));
+    std::string hash;
+    if (has_hashes) {
+      path = path.substr(0, path.rfind(','));
+      hash = path.substr(path.rfind(',') + 1);
+      path = path.substr(0, path.rfind(','));
+      if (path.size() > 1 && path.starts_with('"'))
+        path = replace_all(path.substr(1, path.size() - 2), "\"\"", "\"");
+    }
+    entries_[(base / path).lexically_normal()] = {
+        record, line, hash.starts_with("sha256=") ? hash.substr(7) : ""};
+  }
+}
+
+bool InstalledFiles::is_as_installed(const fs::path& file) const {
+  const auto found = entries_.find(file);
+  if (found == entries_.end() || !is_file(root_ / file)) return false;
+  const Entry& entry = found->second;
+  if (!entry.sha256.empty()) return record_hash(root_ / file) == entry.sha256;
+  return fs::last_write_time(root_ / file) <= fs::last_write_time(root_ / entry.record);
+}
+
+void InstalledFiles::disown(const fs::path& file) const {
+  const Entry& entry = entries_.at(file);
+  const fs::path record = root_ / entry.record;
+  Strings lines = split(read_file(record), '\n');
+  std::erase(lines, entry.line);
+  const auto time = fs::last_write_time(record);
+  replace_file(record, join(lines, "\n"));
+  fs::last_write_time(record, time);
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,37 @@
+#pragma once
+
+// Which files of a Python environment an installer has written, by its own records.
+
+#include <map>
+
+#include "sys/files.hpp"
+
+namespace gpuenv {
+
+class InstalledFiles {
+ public:
+  // Reads each RECORD and installed-files.txt under `root`.
+  explicit InstalledFiles(fs::path root);
+
+  // All paths are relative to the root.
+  [[nodiscard]] bool lists(const fs::path& file) const { return entries_.contains(file); }
+  // Whether it is listed, and still has the recorded hash. If none is recorded, it must be no newer
+  // than its record.
+  [[nodiscard]] bool is_as_installed(const fs::path& file) const;
+  // Takes the file out of its record, so that uninstalling the package leaves it alone.
+  void disown(const fs::path& file) const;
+
+ private:
+  struct Entry {
+    fs::path record;
+    std::string line;
+    std::string sha256;  // In base64 for URLs, with no padding.
+  };
+
+  void read_record(const fs::path& record, const fs::path& base, bool has_hashes);
+
+  fs::path root_;
+  std::map<fs::path, Entry> entries_;
+};
+
+}  // namespace gpuenv
