@@ -175,7 +175,7 @@ JsonOut to_json(const DoctorResult& result) {
            }));
   if (result.question.log) json.set("log", log_json(result.question.log_facts));
   if (result.question.baseline) {
-    json.set("changes", JsonOut::array(result.diagnosis.changes, [](const Change& change) {
+    json.set("changes", JsonOut::array(result.diagnosis.changes, [](const LibraryChange& change) {
                return JsonOut::object({{"name", change.name},
                                        {"before", JsonOut::text_or_null(change.before)},
                                        {"after", JsonOut::text_or_null(change.after)},

@@ -22,7 +22,7 @@ struct Diagnosis {
   Findings findings;
   std::vector<Resolved> tree;       // Of each workload in turn, depth first.
   std::vector<Resolved> libraries;  // Each name and file once.
-  std::vector<Change> changes;
+  std::vector<LibraryChange> changes;
 };
 
 struct Question {

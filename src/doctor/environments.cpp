@@ -131,8 +131,8 @@ Workload path_workload(const Scene& scene, const Environment& baseline) {
   return workload;
 }
 
-std::vector<Change> compare_environments(const Scene& scene, const Environment& baseline,
-                                         Findings& findings) {
+std::vector<LibraryChange> compare_environments(const Scene& scene, const Environment& baseline,
+                                                Findings& findings) {
   Strings others = sonames_on_path(scene, baseline);
   // A name that is new to the path matters if it is a GPU's, or hides one of the system's.
   for (const std::string& name : sonames_on_path(scene, scene.environment)) {
@@ -142,7 +142,7 @@ std::vector<Change> compare_environments(const Scene& scene, const Environment& 
   Resolution before = resolve_all(scene, baseline, others);
   const Resolution after = resolve_all(scene, scene.environment, others);
   for (const auto& entry : after) before.emplace(entry.first, "");
-  std::vector<Change> changes;
+  std::vector<LibraryChange> changes;
   for (const auto& [name, path] : before) {
     if (!same_file(path, value_of(after, name)))
       changes.push_back({name, path, value_of(after, name)});
@@ -160,21 +160,21 @@ std::vector<Change> compare_environments(const Scene& scene, const Environment& 
     Environment single = baseline;
     single[variable] = value_of(scene.environment, variable);
     const Resolution alone = resolve_all(scene, single, others);
-    for (Change& change : changes) {
+    for (LibraryChange& change : changes) {
       if (change.variable.empty() && same_file(value_of(alone, change.name), change.after))
         change.variable = variable;
     }
-    if (variable == "PATH" && !has(changes, variable, &Change::variable)) continue;
+    if (variable == "PATH" && !has(changes, variable, &LibraryChange::variable)) continue;
     describe_variable(scene, baseline, variable, finding.evidence);
     for (const std::string& entry : entries_of(scene.environment, variable)) {
       if (variable != "PATH" && entry.starts_with('/') && !name_taken(entry))
         absent.push_back(entry);
     }
-    if (!has(changes, variable, &Change::variable)) continue;
+    if (!has(changes, variable, &LibraryChange::variable)) continue;
     blamed.push_back(variable);
     restores.push_back(restore_command(baseline, variable));
   }
-  for (const Change& change : changes) {
+  for (const LibraryChange& change : changes) {
     finding.evidence.push_back(
         fmt::format("{}: {} -> {}{}", change.name, change.before.empty() ? "none" : change.before,
                     change.after.empty() ? "none" : change.after,

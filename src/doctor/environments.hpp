@@ -10,7 +10,7 @@ namespace gpuenv {
 Environment parse_environment(std::string_view bytes, const std::string& origin);
 
 // A name that leads to another file than before. A path is empty where it leads to none.
-struct Change {
+struct LibraryChange {
   std::string name;
   std::string before;
   std::string after;
@@ -18,8 +18,8 @@ struct Change {
 };
 
 // The scene's environment against an earlier one.
-std::vector<Change> compare_environments(const Scene& scene, const Environment& baseline,
-                                         Findings& findings);
+std::vector<LibraryChange> compare_environments(const Scene& scene, const Environment& baseline,
+                                                Findings& findings);
 
 // A workload that opens the GPU libraries that either environment puts on LD_LIBRARY_PATH.
 Workload path_workload(const Scene& scene, const Environment& baseline);
