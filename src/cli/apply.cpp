@@ -1,20 +1,38 @@
+#include "engine/apply.hpp"
+
 #include <fmt/core.h>
 
-#include "cli/apply_extras.hpp"
+#include "cli/apply_output.hpp"
 #include "cli/chosen_plan.hpp"
+#include "cli/engine_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/progress.hpp"
 #include "cli/reports.hpp"
-#include "cli/request.hpp"
 #include "fetch/url.hpp"
 #include "model/settings.hpp"
-#include "prefix/activation.hpp"
 #include "probe/probe.hpp"
-#include "python/packages.hpp"
+#include "probe/python.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {
 namespace {
+
+struct ApplyArguments {
+  RequestArguments request;
+  LockArguments lock;
+  std::string prefix;
+  std::string jobs;
+  bool dry_run = false;
+  bool yes = false;
+  bool no_selftest = false;
+  bool require_gpu = false;
+  Strings set;
+  Strings unset;
+  bool install_framework = false;
+  bool hook = false;
+  std::string jupyter_kernel;
+  Strings modulefiles;
+};
 
 // A lock may be for another machine, as when a login node installs for the compute nodes.
 void compare_with_machine(Plan& plan, const Machine& machine) {
@@ -30,40 +48,26 @@ void compare_with_machine(Plan& plan, const Machine& machine) {
   }
 }
 
-// Empty if there is none, or if it is damaged: this command is to replace it.
-Lock present_lock(const Prefix& prefix) {
-  try {
-    return lock_of(prefix.require_current());
-  } catch (const Error&) {
-    return {};
-  }
-}
-
 // Who only asks for a setting or a hook does not expect a lock that lies about to be installed.
-void remark_on_stray_lock(Plan& plan, const ApplyArguments& arguments, const Lock& present) {
+void remark_on_stray_lock(Plan& plan, const ApplyArguments& arguments, const Lock& installed) {
   const bool small_edit = !arguments.set.empty() || !arguments.unset.empty() || arguments.hook ||
-                          !arguments.jupyter_kernel.empty();
-  if (!small_edit || !arguments.lock.file.empty() || present.requirements.empty() ||
-      present.requirements == plan.lock.requirements)
+                          !arguments.jupyter_kernel.empty() || !arguments.modulefiles.empty();
+  if (!small_edit || !arguments.lock.file.empty() || installed.requirements.empty() ||
+      installed.requirements == plan.lock.requirements)
     return;
   plan.warnings.push_back(
       {"other_requirement",
        fmt::format("./gpuenv.lock changes the prefix from {} to {}; gpuenv rollback undoes that",
-                   join(present.requirements, " "), join(plan.lock.requirements, " "))});
+                   join(installed.requirements, " "), join(plan.lock.requirements, " "))});
 }
 
-// The prefix keeps its settings from one lock to the next.
-void choose_settings(Plan& plan, const ApplyArguments& arguments, const Lock& present) {
-  Environment& settings = plan.lock.settings;
-  settings.insert(present.settings.begin(), present.settings.end());
+Environment settings_to_set(const ApplyArguments& arguments) {
   for (const std::string& name : arguments.unset) {
     if (contains(name, "="))
       throw bad_input("usage", "--unset takes a name alone, not " + name,
                       {"drop '=' and the value"});
-    if (settings.erase(name) == 0)
-      plan.warnings.push_back(
-          {"not_set", fmt::format("--unset {}: the prefix does not set it", name)});
   }
+  Environment settings;
   for (const std::string& pair : arguments.set) {
     const size_t equals = pair.find('=');
     const std::string name = pair.substr(0, equals);
@@ -76,172 +80,131 @@ void choose_settings(Plan& plan, const ApplyArguments& arguments, const Lock& pr
     }
     settings[name] = pair.substr(equals + 1);
   }
+  return settings;
 }
 
-void report_dry_run(const Output& output, const Lock& lock, const Strings& differences,
-                    const std::vector<Transfer>& transfers, const Extras& extras, JsonOut json) {
-  JsonOut actions = JsonOut::array();
-  JsonOut sources = JsonOut::array();
-  Strings seen;
-  const auto act = [&](const std::string& action, const std::string& subject,
-                       const std::string& detail) {
-    actions.push(JsonOut::object({{"action", action}, {"subject", subject}}));
-    output.line(fmt::format("would {} {}{}", action, subject, detail));
-  };
-  for (const Transfer& transfer : transfers) {
-    const std::string& source = transfer.archive->source;
-    const std::string address = redact(transfer.location.address);
-    if (!has(seen, source)) {
-      seen.push_back(source);
-      sources.push(JsonOut::object(
-          {{"source", source}, {"location", address}, {"rule", transfer.location.rule}}));
-      output.line(fmt::format("{} is at {} (from: {})", source, address, transfer.location.rule));
-    }
+Strings local_mirrors(const Environment& environment, Strings mirrors) {
+  if (mirrors.empty()) mirrors = {value_of(environment, "GPUENV_MIRROR")};
+  std::erase_if(mirrors, [](const std::string& m) { return m.empty() || is_remote(m); });
+  for (std::string& folder : mirrors) {
+    if (!folder.starts_with("file:")) folder = fs::absolute(user_path(folder, environment));
   }
-  for (const Transfer& transfer : transfers) {
-    act("fetch", transfer.archive->file,
-        fmt::format(" ({})", format_bytes(transfer.archive->size)));
-  }
-  if (differences.empty()) {
-    output.line("would change nothing: the prefix matches the lock");
-  } else {
-    for (const SystemFile& file : lock.system) act("link", file.file, "");
-    act("create", "a new generation", ": " + differences.front());
-  }
-  for (const Action& action : extras.actions()) act(action.verb, action.subject, "");
-  output.object(json.set("dry_run", true).set("actions", actions).set("sources", sources));
+  return mirrors;
 }
 
-std::string activation_file(const Environment& environment) {
-  const std::string shell = value_of(environment, "SHELL");
-  if (shell.ends_with("fish")) return "activate.fish";
-  return shell.ends_with("csh") ? "activate.csh" : "activate";
+Steps asked_steps(const Environment& environment, const ApplyArguments& arguments) {
+  Steps steps{.hook = arguments.hook};
+  for (const std::string& path : arguments.modulefiles)
+    steps.modulefiles.push_back(fs::absolute(user_path(path, environment)).lexically_normal());
+  if (!arguments.request.python_is_only_an_interpreter) return steps;
+  const std::string& python = arguments.request.python;
+  const fs::path interpreter =
+      python.empty() ? fs::path() : read_python(python, environment).executable;
+  if (arguments.install_framework) {
+    steps.python = {interpreter, arguments.lock.offline,
+                    local_mirrors(environment, arguments.lock.mirrors)};
+  }
+  if (!arguments.jupyter_kernel.empty())
+    steps.kernels.push_back({kernel_file(arguments.jupyter_kernel, environment), interpreter});
+  return steps;
 }
 
-void report_result(const Output& output, const Lock& lock, const Generation& generation,
-                   bool changed, const Report& report) {
-  const std::string prefix = generation.prefix;
-  output.line(fmt::format("{} {} (generation {}).", prefix, changed ? "is ready" : "is up to date",
-                          generation.number));
-  const std::string proof = "gpuenv selftest --prefix " + shell_word(prefix);
-  if (report.checks.empty()) {
-    output.line("The self-test was not run. Prove the prefix with: " + proof);
-  } else {
-    output.line(fmt::format("Self-test: {} checks passed.", report.count(Status::passed)));
+Proof asked_proof(const ApplyArguments& arguments) {
+  if (arguments.require_gpu && arguments.no_selftest) {
+    throw bad_input("usage", "--require-gpu and --no-selftest contradict each other",
+                    {"drop one of them"});
   }
-  for (const Check& check : report.checks) {
-    if (check.status == Status::not_run && check.stage != "gpu")
-      output.line(fmt::format("Not run: {}: {}.", check.name, check.detail));
-  }
-  if (!report.no_gpu.empty()) {
-    output.line(
-        fmt::format("Not proved: that it computes on a GPU. The GPU checks were not run, as {}.",
-                    report.no_gpu));
-    output.line("Prove it on a machine with a GPU: " + proof);
-  }
-  if (holds(lock, licence_component)) {
-    output.line(
-        fmt::format("The libraries are under their vendor's licence: {}/gpu/licenses", prefix));
-  }
-  for (const auto& [name, value] : lock.settings)
-    output.line(fmt::format("Activation sets {}={}", name, shell_word(value)));
+  if (arguments.no_selftest) return Proof::skip;
+  return arguments.require_gpu ? Proof::require_gpu : Proof::without_gpu_if_none;
 }
 
-void report_next_steps(const Output& output, const Invocation& invocation, const Lock& lock,
-                       const Catalog& catalog, const std::string& prefix) {
-  output.line();
-  std::vector<Strings> next{
-      {"Activate", "source " + shell_word(prefix + "/" + activation_file(invocation.environment))}};
-  for (const LockedFramework& framework : lock.frameworks) {
-    if (is_installed(framework, prefix)) continue;
-    next.push_back(
-        {"Install", catalog.install_command(framework.name, framework.version, framework.install) +
-                        (framework.python.empty() ? "" : "  # Python " + framework.python)});
+void confirm_removals(const Changes& changes, const Prefix& prefix) {
+  const Strings going = removed_frameworks(changes);
+  if (going.empty()) return;
+  const std::string question = fmt::format("This takes the libraries for {} out of {}. Go on?",
+                                           enumerate(going), prefix.folder().string());
+  if (ask(question).value_or(true)) return;
+  throw failure("declined", "the prefix was left as it was",
+                {"a prefix holds one request: name all that it is to hold, or choose another "
+                 "--prefix"});
+}
+
+Generation download_and_commit(const Output& output, Apply& apply) {
+  {
+    ProgressDisplay display(output);
+    apply.download([&](const Progress& progress) { display.show(progress); });
   }
-  output.table(next, false);
+  return apply.commit();
+}
+
+JsonOut python_json(const std::optional<InstalledPython>& python) {
+  if (!python) return {};
+  return JsonOut::object(
+      {{"executable", python->executable.string()}, {"imported", python->imported}});
 }
 
 Exit run(const Invocation& invocation, const ApplyArguments& given) {
   ApplyArguments arguments = given;
   arguments.request.python_is_only_an_interpreter =
       given.install_framework || !given.jupyter_kernel.empty();
-  if (arguments.require_gpu && arguments.no_selftest) {
-    throw bad_input("usage", "--require-gpu and --no-selftest contradict each other",
-                    {"drop one of them"});
-  }
+  const Proof proof = asked_proof(arguments);
   catch_interrupts();
   const Output output(invocation);
+  const EngineOutput engine(invocation, arguments.dry_run);
   const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
   const Catalog catalog = catalog_for_request(invocation, arguments.request);
-  Plan plan = chosen_plan(invocation, arguments.request, arguments.lock, catalog, prefix);
-  const Lock present = present_lock(prefix);
-  if (!names_requirements(arguments.request)) {
-    compare_with_machine(plan, probe(invocation.environment, catalog, {}));
-    remark_on_stray_lock(plan, arguments, present);
-  }
-  choose_settings(plan, arguments, present);
-  const Lock& lock = plan.lock;
-  output.progress(headline(lock, catalog));
-  for (const Remark& warning : plan.warnings) output.warning(warning.message);
-
-  prefix.check_names();
-  const Strings differences = prefix.differences(lock);
-  const bool changed = !differences.empty();
-  if (changed) prefix.check_writable();
-  const Extras extras(invocation, arguments, prefix, lock);
-  const Store store(invocation.environment);
-  const FetchSettings settings = fetch_settings(invocation, arguments.lock, arguments.jobs);
-  const auto current = prefix.current();
-  const bool needs_store = changed && !(current && holds_undamaged(*current, lock));
-  const Fd in_use = changed && !arguments.dry_run ? store.use_for(prefix.folder()) : Fd();
-  const auto transfers =
-      needs_store ? transfers_for(lock, store, settings) : std::vector<Transfer>();
+  const auto read_lock = [&](const Lock& installed) {
+    Plan plan = chosen_plan(invocation, arguments.request, arguments.lock, catalog, prefix);
+    if (!names_requirements(arguments.request)) {
+      compare_with_machine(plan, probe(invocation.environment, catalog, {}));
+      remark_on_stray_lock(plan, arguments, installed);
+    }
+    output.progress(headline(plan.lock, catalog));
+    for (const Remark& warning : plan.warnings) engine.context().warn(warning);
+    return plan.lock;
+  };
+  Apply apply(engine.context(), prefix,
+              {.read_lock = read_lock,
+               .unset = arguments.unset,
+               .set = settings_to_set(arguments),
+               .steps = asked_steps(invocation.environment, arguments),
+               .proof = proof,
+               .fetch = fetch_settings(invocation, arguments.lock, arguments.jobs),
+               .dry_run = arguments.dry_run});
   JsonOut json = Output::report()
                      .set("prefix", prefix.folder().string())
-                     .set("changed", changed)
-                     .set("warnings", to_json(plan.warnings));
+                     .set("changed", !apply.reasons().empty())
+                     .set("changes", to_json(apply.changes()));
   if (arguments.dry_run) {
-    report_dry_run(output, lock, differences, transfers, extras, json);
+    for (const KeptFile& file : apply.edits_left_behind()) engine.context().kept(file);
+    engine.print(apply.changes());
+    report_dry_run(output, apply, prefix.folder(), json);
+    output.object(engine.add_remarks(json));
     return Exit::ok;
   }
 
-  Report report;
-  const auto prove = [&](const fs::path& folder) {
-    if (arguments.no_selftest) return;
-    report = selftest(
-        {folder, lock, catalog, activated(invocation.environment, lock, prefix.folder(), folder)});
-    if (report.count(Status::failed) > 0) {
-      const Error error = selftest_failure(report).with_hint("the prefix was left as it was");
-      throw error.with_hint(
-          "if it is meant for another machine, install with --no-selftest and test it there");
-    }
-    if (arguments.require_gpu && !report.no_gpu.empty()) {
-      throw Error(
-          Exit::no_gpu, "no_gpu",
-          "--require-gpu was given, but the GPU checks did not run: " + report.no_gpu,
-          {"the prefix was left as it was; drop --require-gpu to install without that proof"});
-    }
-  };
-  if (changed) {
-    if (prefix.current()) output.progress("making a new generation: " + differences.front());
-    if (needs_store) check_space(transfers, lock, store, prefix.folder(), settings.jobs);
-    ProgressDisplay display(output);
-    fill(store, transfers, settings, [&](const Progress& progress) { display.show(progress); });
-  } else {
-    prove(prefix.require_current().folder);
-  }
-  const Generation generation =
-      changed ? prefix.install(lock, store, prove) : prefix.require_current();
-
+  if (!arguments.yes) confirm_removals(apply.changes(), prefix);
+  const Generation generation = download_and_commit(output, apply);
+  for (const KeptFile& file : apply.edits_left_behind()) engine.context().kept(file);
   json.set("generation", generation.number)
       .set("downloaded",
-           JsonOut::array(transfers, [](const Transfer& t) { return t.archive->file; }))
-      .set("selftest", arguments.no_selftest ? JsonOut() : to_json(report));
-  const Strings done = extras.carry_out(generation, json);
-  output.object(json);
-  report_result(output, lock, generation, changed, report);
-  for (const std::string& line : done) output.line(line);
-  report_next_steps(output, invocation, lock, catalog, prefix.folder());
+           JsonOut::array(apply.transfers(), [](const Transfer& t) { return t.archive->file; }))
+      .set("selftest", arguments.no_selftest ? JsonOut() : to_json(apply.report()));
+  FollowedUp done;
+  try {
+    done = apply.finish();
+  } catch (const Error& error) {
+    // The switch has happened, so the failure is reported with what it changed.
+    engine.print(changes_between(apply.earlier_lock(), apply.lock()));
+    output.error(error, engine.add_remarks(json));
+    die_if_interrupted();
+    return error.exit();
+  }
+  json.set("python", python_json(done.python)).set("written", done.written);
+  output.object(engine.add_remarks(json));
+  engine.print(apply.changes());
+  print_result(output, apply, generation, done);
+  print_next_steps(output, invocation.environment, apply.lock(), catalog, prefix.folder());
   return Exit::ok;
 }
 
@@ -249,26 +212,37 @@ Exit run(const Invocation& invocation, const ApplyArguments& given) {
 
 Command apply_command(Invocation& invocation) {
   const auto arguments = std::make_shared<ApplyArguments>();
-  return {
-      "apply",
-      "Make a prefix match a requirement or a lock; also repairs one",
-      {request_options(arguments->request),
-       prefix_options(arguments->prefix),
-       lock_options(arguments->lock),
-       {{"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
-         &arguments->jobs},
-        {"--dry-run", "", "Show the actions and the sources; contact nothing", &arguments->dry_run},
-        {"--no-selftest", "", "Switch to the new generation without proving it",
-         &arguments->no_selftest},
-        {"--require-gpu", "", "Fail with exit code 4 unless the GPU checks run",
-         &arguments->require_gpu},
-        {"--set", "VAR=VALUE", "Keep this variable in the activation (repeatable)",
-         &arguments->set},
-        {"--unset", "VAR", "Take such a variable out again (repeatable)", &arguments->unset}},
-       extras_options(*arguments),
-       machine_options(arguments->request.machines),
-       report_options(invocation)},
-      run_with(run, arguments)};
+  return {"apply",
+          "Make a prefix match a requirement or a lock; also repairs one",
+          {request_options(arguments->request),
+           prefix_options(arguments->prefix),
+           lock_options(arguments->lock),
+           {{"-j,--jobs", "N", "Decode on this many cores (default: all that it may use)",
+             &arguments->jobs},
+            {"--dry-run", "", "Show the changes, the actions and the sources; contact nothing",
+             &arguments->dry_run},
+            {"-y,--yes", "", "Do not ask before a framework's libraries are taken out",
+             &arguments->yes},
+            {"--no-selftest", "", "Switch to the new generation without proving it",
+             &arguments->no_selftest},
+            {"--require-gpu", "", "Fail with exit code 4 unless the GPU checks run",
+             &arguments->require_gpu},
+            {"--set", "VAR=VALUE", "Keep this variable in the activation (repeatable)",
+             &arguments->set},
+            {"--unset", "VAR", "Take such a variable out again (repeatable)", &arguments->unset},
+            {"--install-framework", "",
+             "Then make the prefix a Python environment, and install the framework with pip",
+             &arguments->install_framework},
+            {"--hook", "", "Have the prefix's venv or conda environment activate it too",
+             &arguments->hook},
+            {"--jupyter-kernel", "NAME", "Register a Jupyter kernel that starts in the environment",
+             &arguments->jupyter_kernel},
+            {"--modulefile", "PATH",
+             "Write a modulefile: Lua if it ends in .lua, else Tcl (repeatable)",
+             &arguments->modulefiles}},
+           machine_options(arguments->request.machines),
+           report_options(invocation)},
+          run_with(run, arguments)};
 }
 
 }  // namespace gpuenv

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "cli/engine_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "image/image.hpp"
@@ -44,12 +45,30 @@ void check_usage(const ExportArguments& arguments) {
 void check_sbom_file(const fs::path& file) {
   if (!file.has_filename() || (name_taken(file) && !is_file(file)))
     throw bad_input("usage", file.string() + " is not a file", {"name a file with --sbom"});
-  const std::string earlier = try_read_file(file).value_or("");
+  const std::string earlier = name_taken(file) ? read_file(file) : "";
   if (!earlier.empty() && !(earlier.starts_with('{') && contains(earlier, "\"bomFormat\""))) {
     throw failure("name_taken", file.string() + " exists, and is no bill of materials",
                   {"move it away, or name another file"});
   }
   check_writable_folder(file.parent_path());
+}
+
+// An earlier bill is backed up, unless gpuenv can make it again from a generation of this prefix.
+void write_sbom(const Generation& generation, const fs::path& file, const EngineContext& context) {
+  const std::string text = sbom_of(generation).pretty();
+  const std::string earlier = try_read_file(file).value_or("");
+  const auto is_its_bill = [&](const Generation& other) {
+    try {
+      return sbom_of(other).pretty() == earlier;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  if (!earlier.empty() && earlier != text &&
+      std::ranges::none_of(Prefix(generation.prefix).generations(), is_its_bill))
+    context.kept({file, back_up(file), "is not a bill of this prefix as gpuenv wrote it"});
+  make_folders(file.parent_path());
+  replace_file(file, text);
 }
 
 void warn_of_limits(const Output& output, const Generation& generation) {
@@ -119,12 +138,12 @@ Exit run(const Invocation& invocation, const ExportArguments& arguments) {
   if (!sbom.empty()) check_sbom_file(sbom);
   JsonOut json = Output::report().set("prefix", generation.prefix.string());
   if (!arguments.oci.empty()) export_image(invocation, arguments, generation, json);
+  const EngineOutput remarks(invocation, false);
   if (!sbom.empty()) {
-    make_folders(sbom.parent_path());
-    replace_file(name_taken(sbom) ? real_path(sbom) : sbom, sbom_of(generation).pretty());
+    write_sbom(generation, sbom, remarks.context());
     output.line(fmt::format("Wrote {}.", sbom.string()));
   }
-  output.object(json.set("sbom", JsonOut::text_or_null(sbom)));
+  output.object(remarks.add_kept(json.set("sbom", JsonOut::text_or_null(sbom))));
   return Exit::ok;
 }
 

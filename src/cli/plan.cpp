@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include "base/unicode.hpp"
+#include "cli/engine_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "cli/request.hpp"
@@ -13,7 +15,17 @@ struct PlanArguments {
   bool no_lock = false;
 };
 
-void write_lock(const Lock& lock, const fs::path& path) {
+// Whether the text is as `plan` writes it: a lock in its one form, with no settings.
+bool is_as_planned(const std::string& text) {
+  try {
+    const Lock lock = read_lock(text, "");
+    return lock.settings.empty() && to_json(lock).pretty() == text;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void write_lock(const Lock& lock, const fs::path& path, const EngineContext& context) {
   const fs::path real = real_path(path);
   if (contains(real.string(), "/.gpuenv/generations/")) {
     throw bad_input(
@@ -25,7 +37,19 @@ void write_lock(const Lock& lock, const fs::path& path) {
                     {"name a file with -o"});
   }
   const std::string text = to_json(lock).pretty();
-  if (try_read_file(path) != text) replace_file(real.empty() ? path : real, text);
+  const std::string present = name_taken(path) ? read_file(path) : "";
+  if (present == text) return;
+  if (!present.empty() && !is_as_planned(present)) {
+    const bool was_a_lock =
+        contains(replace_all(decode_text(present), " ", ""), R"("kind":"lock")");
+    if (!was_a_lock && path.filename() != "gpuenv.lock") {
+      throw bad_input("name_taken",
+                      fmt::format("{} exists, and is no lock of gpuenv's", path.string()),
+                      {"name another file with -o"});
+    }
+    context.kept({path, back_up(path), "is not as gpuenv plan wrote it"});
+  }
+  replace_file(path, text);
 }
 
 Exit run(const Invocation& invocation, const PlanArguments& arguments) {
@@ -37,9 +61,11 @@ Exit run(const Invocation& invocation, const PlanArguments& arguments) {
   const Site site = site_for_request(invocation, arguments.request, catalog);
   const Plan plan = make_plan(invocation, arguments.request, catalog, site);
   const std::string path = arguments.output.empty() ? "gpuenv.lock" : arguments.output;
-  if (!arguments.no_lock) write_lock(plan.lock, path);
+  const EngineOutput remarks(invocation, false);
+  if (!arguments.no_lock) write_lock(plan.lock, path, remarks.context());
 
-  output.object(to_json(plan, catalog));
+  JsonOut json = to_json(plan, catalog);
+  output.object(remarks.add_kept(json));
   print_plan(output, plan, site, catalog);
   if (!arguments.no_lock) {
     output.line();

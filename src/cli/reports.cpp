@@ -143,12 +143,4 @@ JsonOut to_json(const Report& report) {
            }));
 }
 
-Error selftest_failure(const Report& report) {
-  const auto first = std::ranges::find(report.checks, Status::failed, &Check::status);
-  const size_t others = report.count(Status::failed) - 1;
-  return failure("selftest_failed",
-                 fmt::format("the self-test failed: {}: {}{}", first->name, first->detail,
-                             others > 0 ? fmt::format(" (and {} more)", others) : ""));
-}
-
 }  // namespace gpuenv

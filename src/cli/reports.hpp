@@ -23,7 +23,5 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
 std::string repair_hint(const fs::path& prefix);
 
 JsonOut to_json(const Report& report);
-// An error that names the failed checks.
-Error selftest_failure(const Report& report);
 
 }  // namespace gpuenv

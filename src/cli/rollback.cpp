@@ -1,8 +1,9 @@
 #include <fmt/core.h>
 
-#include "cli/apply_extras.hpp"
+#include "cli/engine_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
+#include "engine/upkeep.hpp"
 
 namespace gpuenv {
 namespace {
@@ -21,13 +22,16 @@ Exit run(const Invocation& invocation, const RollbackArguments& arguments) {
                     {"gpuenv status lists them"});
   }
   const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
-  const Generation target = prefix.roll_back(number, arguments.dry_run);
-  const Strings written = arguments.dry_run ? Strings() : follow_with_modulefiles(prefix, output);
-  output.object(Output::report()
-                    .set("prefix", target.prefix.string())
-                    .set("generation", target.number)
-                    .set("dry_run", arguments.dry_run)
-                    .set("written", written));
+  const EngineOutput engine(invocation, arguments.dry_run);
+  const auto [target, changes, written] =
+      roll_back(engine.context(), prefix, number, arguments.dry_run);
+  output.object(engine.add_remarks(Output::report()
+                                       .set("prefix", target.prefix.string())
+                                       .set("generation", target.number)
+                                       .set("dry_run", arguments.dry_run)
+                                       .set("changes", to_json(changes))
+                                       .set("written", written)));
+  engine.print(changes);
   output.line(fmt::format("{} {} generation {}: {}", target.prefix.string(),
                           arguments.dry_run ? "would go back to" : "is back at", target.number,
                           headline(lock_of(target), load_catalog_for(invocation, {}))));

@@ -3,6 +3,7 @@
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "cli/slurm.hpp"
+#include "engine/apply.hpp"
 #include "prefix/activation.hpp"
 #include "probe/python.hpp"
 #include "resolve/pip_requirements.hpp"

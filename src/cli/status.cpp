@@ -2,8 +2,11 @@
 
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
-#include "prefix/outposts.hpp"
+#include "engine/journal.hpp"
+#include "prefix/external_files.hpp"
+#include "prefix/prefix_lock.hpp"
 #include "sys/interrupt.hpp"
+#include "sys/staging.hpp"
 
 namespace gpuenv {
 namespace {
@@ -38,11 +41,55 @@ std::vector<Drift> wrong_content(const Generation& generation, const Lock& lock,
 
 // One damaged generation must not hide the others.
 std::string summary_of(const Generation& generation, const Catalog& catalog) {
+  if (is_remnant(generation)) return "only files of yours that were kept";
   try {
     return headline(lock_of(generation), catalog);
   } catch (const Error&) {
     return "its lock cannot be read";
   }
+}
+
+// A lock that has drifted is shown as drift, with all the rest.
+Lock readable_lock(const Generation& generation, const std::vector<Drift>& found) {
+  try {
+    return lock_of(generation);
+  } catch (const Error& error) {
+    if (error.code() == "newer_schema" || !has(found, "gpuenv.lock", &Drift::path)) throw;
+    return {};
+  }
+}
+
+// Adds what should have followed the last switch. Returns the recorded steps among that.
+JsonOut add_unfinished(const Generation& current, const std::vector<ExternalFile>& external,
+                       std::vector<Drift>& found) {
+  for (const ExternalFile& file : external) {
+    if (file.is_stale(current)) found.push_back({file.path, "stale"});
+  }
+  JsonOut pending = JsonOut::array();
+  try {
+    for (const auto& [step, path] : names_of(pending_steps(current), current.prefix)) {
+      pending.push(JsonOut::object({{"step", step}, {"path", path.string()}}));
+      if (!has(found, path.string(), &Drift::path)) found.push_back({path, "unfinished"});
+    }
+  } catch (const Error& error) {
+    if (error.code() == "newer_schema") throw;
+    found.push_back({journal_file(current), "changed"});
+  }
+  return pending;
+}
+
+Error drift_failure(const Prefix& prefix, const std::vector<Drift>& found) {
+  const bool cut_off = std::ranges::all_of(
+      found, [](const Drift& item) { return item.kind == "stale" || item.kind == "unfinished"; });
+  if (!cut_off) {
+    return failure("drift", fmt::format("the prefix has drifted in {} place(s)", found.size()),
+                   {repair_hint(prefix.folder())});
+  }
+  if (is_locked(PrefixLock::file_of(prefix)))
+    return failure("drift", "another gpuenv is still at work on the prefix",
+                   {"wait until it has ended"});
+  return failure("drift", "a command did not finish the steps that follow its switch",
+                 {repair_hint(prefix.folder())});
 }
 
 Exit run(const Invocation& invocation, const StatusArguments& arguments) {
@@ -52,10 +99,9 @@ Exit run(const Invocation& invocation, const StatusArguments& arguments) {
   const Generation current = prefix.require_current();
   const Catalog catalog = load_catalog_for(invocation, {});
   std::vector<Drift> found = prefix.drift();
-  const Lock lock =
-      has(found, "gpuenv.lock", &Drift::path) && !is_file(current.folder / "gpuenv.lock")
-          ? Lock()
-          : lock_of(current);
+  const Lock lock = readable_lock(current, found);
+  const std::vector<ExternalFile> external = external_files(prefix.folder());
+  const JsonOut pending = add_unfinished(current, external, found);
   if (arguments.deep) {
     for (const Drift& more : wrong_content(current, lock, Store(invocation.environment))) {
       if (!has(found, more.path, &Drift::path)) found.push_back(more);
@@ -68,8 +114,14 @@ Exit run(const Invocation& invocation, const StatusArguments& arguments) {
       lock.min_driver.known() ? ", for driver " + lock.min_driver.text() + " or newer" : ""));
   for (const auto& [name, value] : lock.settings)
     output.line(fmt::format("sets {}={}", name, shell_word(value)));
-  const std::vector<fs::path> outposts = outposts_of(prefix.folder());
-  for (const fs::path& file : outposts) output.line("used by " + file.string());
+  Strings used_by;
+  Strings edited;
+  for (const ExternalFile& file : external) {
+    if (file.state == ExternalFile::State::replaced) continue;
+    const bool is_edited = file.state == ExternalFile::State::edited;
+    output.line("used by " + used_by.emplace_back(file.path) + (is_edited ? " (edited)" : ""));
+    if (is_edited) edited.push_back(file.path);
+  }
   output.line();
   std::vector<Strings> rows{{"Generation", "Holds"}};
   JsonOut generations = JsonOut::array();
@@ -82,7 +134,7 @@ Exit run(const Invocation& invocation, const StatusArguments& arguments) {
   }
   output.table(rows, true);
   output.line();
-  for (const Drift& item : found) output.line(fmt::format("{:<8} {}", item.kind, item.path));
+  for (const Drift& item : found) output.line(fmt::format("{:<10} {}", item.kind, item.path));
   if (found.empty())
     output.line(arguments.deep ? "No drift, by content." : "No drift, by name, size and time.");
 
@@ -92,7 +144,9 @@ Exit run(const Invocation& invocation, const StatusArguments& arguments) {
           .set("prefix", prefix.folder().string())
           .set("generation", current.number)
           .set("generations", generations)
-          .set("used_by", Strings(outposts.begin(), outposts.end()))
+          .set("used_by", used_by)
+          .set("edited", edited)
+          .set("pending", pending)
           .set("drift", JsonOut::array(found, [](const Drift& item) {
                  return JsonOut::object({{"path", item.path}, {"kind", item.kind}});
                }));
@@ -100,9 +154,7 @@ Exit run(const Invocation& invocation, const StatusArguments& arguments) {
     output.object(json);
     return Exit::ok;
   }
-  output.error(failure("drift", fmt::format("the prefix has drifted in {} place(s)", found.size()),
-                       {repair_hint(prefix.folder())}),
-               json);
+  output.error(drift_failure(prefix, found), json);
   return Exit::failed;
 }
 

@@ -5,6 +5,7 @@
 #include "loader/elf.hpp"
 #include "prefix/activation.hpp"
 #include "prefix/library_names.hpp"
+#include "sys/access.hpp"
 #include "sys/checksum.hpp"
 
 namespace gpuenv {
@@ -33,8 +34,14 @@ class Builder {
       checksums_[name] = checksum_of(root_ / name);
     }
     Inventory inventory = take_inventory(root_);
-    for (Item& item : inventory) item.checksum = checksums_[item.path];
+    std::vector<fs::path> paths{root_ / inventory_name};
+    for (Item& item : inventory) {
+      item.checksum = checksums_[item.path];
+      if (item.link.empty()) paths.push_back(root_ / item.path);
+    }
     write_inventory(root_, inventory);
+    // The store's files have the modes of whoever filled it.
+    open_to_readers_of(root_, paths);
     for (File& file : files) file.flush();
     flush_folders(root_);
   }
@@ -123,6 +130,11 @@ Lock lock_of(const Generation& generation) {
   return read_lock(read_file(file), file);
 }
 
+bool is_remnant(const Generation& generation) {
+  return !name_taken(generation.folder / inventory_name) &&
+         !name_taken(generation.folder / "lib64");
+}
+
 std::map<std::string, std::string> generation_texts(const Generation& generation,
                                                     const Lock& lock) {
   auto texts = activation_scripts(lock, generation.prefix, generation.folder);
@@ -148,6 +160,7 @@ void stage_generation(const fs::path& staged, const Generation& generation, cons
   }
   for (const auto& [link, target] : missing_release_names(staged, lock))
     make_link(target, staged / link);
+  if (earlier) copy_group(earlier->folder, staged);
   builder.finish(texts);
 }
 

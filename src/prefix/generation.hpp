@@ -14,6 +14,8 @@ struct Generation {
 };
 
 Lock lock_of(const Generation& generation);
+// Whether it has been deleted, and its folder holds only the files of a user's that were kept.
+bool is_remnant(const Generation& generation);
 
 // The files that are written for a generation, and come from no archive: its scripts and its lock.
 std::map<std::string, std::string> generation_texts(const Generation& generation, const Lock& lock);
@@ -23,7 +25,8 @@ constexpr std::string_view predecessor_name = "previous";
 std::optional<std::uint64_t> predecessor_of(const Generation& generation);
 
 // Builds a generation in `staged`, flushed. Its files come from `earlier` if that holds the same
-// lock undamaged, and otherwise from a store that has all of the lock's parts.
+// lock undamaged, and otherwise from a store that has all of the lock's parts. It gets the group of
+// `earlier`, and all who may read its folder may read its files.
 void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
                       const Store& store, const std::optional<Generation>& earlier);
 

@@ -22,26 +22,13 @@ std::optional<std::uint64_t> number_in(const std::string& link) {
   return parse_unsigned(link.substr(generations_folder.size()));
 }
 
-// Removes, newest first, the links and empty folders that a failed first install made.
-class Undo {
- public:
-  Undo() = default;
-  Undo(const Undo&) = delete;
-  Undo& operator=(const Undo&) = delete;
-  ~Undo() {
-    for (auto path = made_.rbegin(); path != made_.rend(); ++path) (void)::remove(path->c_str());
-  }
-
-  void expect(const fs::path& path) {
-    if (name_taken(path)) return;
-    expect(path.parent_path());
-    add_once(made_, path);
-  }
-  void keep() { made_.clear(); }
-
- private:
-  std::vector<fs::path> made_;
-};
+Strings describe(const std::vector<Drift>& drifted) {
+  Strings found;
+  for (const Drift& item : drifted)
+    found.push_back(
+        fmt::format("{} {} {}", item.path, item.kind == "missing" ? "is" : "was", item.kind));
+  return found;
+}
 
 }  // namespace
 
@@ -91,10 +78,7 @@ void Prefix::check_names() const {
   };
   if (name_taken(folder_ / "gpu") && !number_in(link_target(folder_ / "gpu"))) refuse("gpu");
   if (name_taken(folder_ / ".gpuenv") && !is_folder(folder_ / ".gpuenv")) refuse(".gpuenv");
-  for (const char* name : stable_names) {
-    if (name_taken(folder_ / name) && link_target(folder_ / name) != stable_target(name))
-      refuse(name);
-  }
+  for (const fs::path& file : replaced_links()) refuse(file.filename());
 }
 
 void Prefix::check_writable() const {
@@ -109,7 +93,8 @@ void Prefix::check_writable() const {
 std::vector<Generation> Prefix::generations() const {
   std::vector<Generation> all;
   for (const std::string& name : list_folder(folder_ / generations_folder)) {
-    if (const auto number = parse_unsigned(name)) all.push_back(generation(*number));
+    const auto number = parse_unsigned(name);
+    if (number && std::to_string(*number) == name) all.push_back(generation(*number));
   }
   std::ranges::sort(all, {}, &Generation::number);
   return all;
@@ -133,18 +118,21 @@ std::vector<Drift> Prefix::drift() const {
   return found;
 }
 
-Strings Prefix::describe_drift() const {
-  Strings found;
-  for (const Drift& item : drift())
-    found.push_back(
-        fmt::format("{} {} {}", item.path, item.kind == "missing" ? "is" : "was", item.kind));
-  return found;
+std::vector<fs::path> Prefix::replaced_links() const {
+  std::vector<fs::path> files;
+  for (const char* name : stable_names) {
+    if (name_taken(folder_ / name) && link_target(folder_ / name) != stable_target(name))
+      files.push_back(folder_ / name);
+  }
+  return files;
 }
 
-Strings Prefix::differences(const Lock& lock) const {
+Strings Prefix::describe_drift() const { return describe(drift()); }
+
+Strings Prefix::differences(const Lock& lock, const std::vector<Drift>& drifted) const {
   const auto now = current();
   if (!now) return {"nothing is installed"};
-  Strings found = describe_drift();
+  Strings found = describe(drifted);
   if (try_read_file(now->folder / "gpuenv.lock") != to_json(lock).pretty())
     found.emplace_back("the lock differs");
   // The first release's scripts did not look for one.
@@ -156,6 +144,7 @@ Strings Prefix::differences(const Lock& lock) const {
 
 Generation Prefix::add_generation(const Lock& lock, const Store& store, const Proof& prove) const {
   for (;;) {
+    make_folders(folder_ / generations_folder);
     const std::vector<Generation> earlier = generations();
     Generation next = generation(earlier.empty() ? 1 : earlier.back().number + 1);
     const Staging staging(folder_ / ".gpuenv");
@@ -172,12 +161,27 @@ Generation Prefix::add_generation(const Lock& lock, const Store& store, const Pr
 
 // All that the link will lead through is on the disk before the link is.
 void Prefix::switch_to(const Generation& generation) const {
-  const Staging staging(folder_ / ".gpuenv");
-  make_link(generation.folder.lexically_relative(folder_), staging.path() / "gpu");
-  flush_folder(folder_ / generations_folder);
-  flush_folder(folder_ / ".gpuenv");
-  flush_folder(folder_);
-  rename_path(staging.path() / "gpu", folder_ / "gpu");
+  std::vector<fs::path> made;
+  try {
+    // On a first install these links dangle until the switch, which brings all to life at once.
+    for (const char* name : stable_names) {
+      if (name_taken(folder_ / name)) continue;
+      if (::symlink(stable_target(name).c_str(), (folder_ / name).c_str()) == 0) {
+        made.push_back(folder_ / name);
+      } else if (errno != EEXIST) {
+        throw os_failure(errno, "create the link " + (folder_ / name).string());
+      }
+    }
+    const Staging staging(folder_ / ".gpuenv");
+    make_link(generation.folder.lexically_relative(folder_), staging.path() / "gpu");
+    flush_folder(folder_ / generations_folder);
+    flush_folder(folder_ / ".gpuenv");
+    flush_folder(folder_);
+    rename_path(staging.path() / "gpu", folder_ / "gpu");
+  } catch (const Error&) {
+    for (const fs::path& link : made) ::unlink(link.c_str());
+    throw;
+  }
   // The switch has happened, so a failure here is not the command's: a power cut would only undo
   // it.
   try {
@@ -187,43 +191,10 @@ void Prefix::switch_to(const Generation& generation) const {
   }
 }
 
-Generation Prefix::install(const Lock& lock, const Store& store, const Proof& prove) const {
-  Undo undo;
-  undo.expect(folder_ / ".gpuenv/generations");
-  undo.expect(folder_ / ".gpuenv/lock");
-  make_folders(folder_ / generations_folder);
-  const Fd turn = lock_file(folder_ / ".gpuenv/lock");
-  if (current()) undo.keep();
-  if (differences(lock).empty()) {
-    prove(require_current().folder);
-    return require_current();
-  }
-  Generation next = add_generation(lock, store, prove);
-  try {
-    // On a first install these links dangle until the switch, which brings all to life at once.
-    for (const char* name : stable_names) {
-      undo.expect(folder_ / name);
-      if (name_taken(folder_ / name) ||
-          ::symlink(stable_target(name).c_str(), (folder_ / name).c_str()) == 0)
-        continue;
-      if (errno != EEXIST) throw os_failure(errno, "create the link " + (folder_ / name).string());
-    }
-    switch_to(next);
-  } catch (const Error&) {
-    std::error_code ignored;
-    fs::remove_all(next.folder, ignored);
-    throw;
-  }
-  undo.keep();
-  return next;
-}
-
-Generation Prefix::roll_back(std::optional<std::uint64_t> number, bool dry_run) const {
-  (void)require_current();
-  const Fd turn = lock_file(folder_ / ".gpuenv/lock");
+Generation Prefix::rollback_target(std::optional<std::uint64_t> number) const {
   const Generation now = require_current();
   const auto wanted = number ? number : predecessor_of(now);
-  if (!wanted || !is_folder(generation(*wanted).folder)) {
+  if (!wanted || !is_folder(generation(*wanted).folder) || is_remnant(generation(*wanted))) {
     throw failure("no_generation",
                   wanted ? fmt::format("there is no generation {}", *wanted)
                          : fmt::format("generation {} has no predecessor", now.number),
@@ -238,7 +209,6 @@ Generation Prefix::roll_back(std::optional<std::uint64_t> number, bool dry_run) 
                                shell_word((target.folder / "gpuenv.lock").string()),
                                shell_word(folder_.string()))});
   }
-  if (!dry_run) switch_to(target);
   return target;
 }
 

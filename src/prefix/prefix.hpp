@@ -29,33 +29,35 @@ class Prefix {
   [[nodiscard]] std::vector<Generation> generations() const;
   // `gpu` and the stable names, as far as they exist and are gpuenv's.
   [[nodiscard]] std::vector<fs::path> own_links() const;
+  // The stable names that are something else now.
+  [[nodiscard]] std::vector<fs::path> replaced_links() const;
   // Of the current generation and of the stable names.
   [[nodiscard]] std::vector<Drift> drift() const;
+  // The same as sentences.
+  [[nodiscard]] Strings describe_drift() const;
+  // Why the prefix, with that drift, is not what the lock asks for; empty if it is.
+  [[nodiscard]] Strings differences(const Lock& lock, const std::vector<Drift>& drifted) const;
 
   // Throws if one of gpuenv's names is taken by something that it did not make.
   void check_names() const;
   void check_writable() const;
-  // The same as sentences.
-  [[nodiscard]] Strings describe_drift() const;
 
-  // Why the prefix is not what the lock asks for; empty if it is.
-  [[nodiscard]] Strings differences(const Lock& lock) const;
+  // The generation of that number, or by default the one that was current before this one. Throws
+  // if there is none, or if it has drifted.
+  [[nodiscard]] Generation rollback_target(std::optional<std::uint64_t> number) const;
+
+  // These two are for the holder of a PrefixLock. On a failure the prefix is as it was.
 
   // Throws to reject the generation that is staged in the given folder.
   using Proof = std::function<void(const fs::path& staged)>;
-  // Stages a generation, has it proved, and makes it current by one rename. On any failure the
-  // prefix is as it was. If another process has just installed the same, that one is proved.
-  [[nodiscard]] Generation install(const Lock& lock, const Store& store, const Proof& prove) const;
-
-  // Makes a generation current: by default the one that was so before this one. Throws if it has
-  // drifted.
-  [[nodiscard]] Generation roll_back(std::optional<std::uint64_t> number, bool dry_run) const;
-
- private:
-  void switch_to(const Generation& generation) const;
-  [[nodiscard]] Generation generation(std::uint64_t number) const;
+  // Stages a generation, has it proved, and gives it the next number. It is not current yet.
   [[nodiscard]] Generation add_generation(const Lock& lock, const Store& store,
                                           const Proof& prove) const;
+  // Makes a generation current by one rename.
+  void switch_to(const Generation& generation) const;
+
+ private:
+  [[nodiscard]] Generation generation(std::uint64_t number) const;
 
   fs::path folder_;
 };

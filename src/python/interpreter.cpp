@@ -6,6 +6,8 @@
 
 #include "model/catalog.hpp"
 #include "prefix/activation.hpp"
+#include "python/venv.hpp"
+#include "sys/access.hpp"
 
 namespace gpuenv {
 namespace {
@@ -64,12 +66,18 @@ std::vector<fs::path> folders_to_search(const Environment& environment) {
   return folders;
 }
 
-fs::path find_on_machine(const Versions& versions, const Environment& environment) {
+// One that all the prefix's users can reach comes before a newer one in a private folder.
+fs::path find_on_machine(const fs::path& prefix, const Versions& versions,
+                         const Environment& environment) {
   const std::vector<fs::path> folders = folders_to_search(environment);
-  for (const Version& version : versions) {
-    for (const fs::path& folder : folders) {
-      fs::path python = folder / ("python" + version.text());
-      if (is_file(python) && version_of_base(python, environment) == version) return python;
+  for (const bool is_private : {false, true}) {
+    for (const Version& version : versions) {
+      for (const fs::path& folder : folders) {
+        fs::path python = folder / ("python" + version.text());
+        if (is_file(python) && is_more_private(python, prefix) == is_private &&
+            version_of_base(python, environment) == version)
+          return python;
+      }
     }
   }
   return {};
@@ -85,13 +93,14 @@ Error wrong_python(const Lock& lock, const fs::path& python, const Version& vers
       {hint});
 }
 
-Strings download_command(const fs::path& client, const fs::path& home, const Version& version,
-                         bool offline) {
+// uv makes a folder of its own naming in `home`; conda's clients make `fresh`.
+Strings download_command(const fs::path& client, const fs::path& home, const fs::path& fresh,
+                         const Version& version, bool offline) {
   const std::string series = version.part(1) == newest_minor ? "3" : version.text();
   Strings command{client, "python", "install", "--install-dir", home, series};
   if (client.filename() != "uv") {
-    command = {client,         "create",    "--yes",       "--quiet",         "--prefix",
-               home / "conda", "--channel", "conda-forge", "python=" + series};
+    command = {client, "create",    "--yes",       "--quiet",         "--prefix",
+               fresh,  "--channel", "conda-forge", "python=" + series};
   }
   if (offline) command.emplace_back("--offline");
   return command;
@@ -116,12 +125,14 @@ fs::path download(const fs::path& home, const Versions& versions, Clients client
     // A client may not know the very newest Python yet.
     for (size_t i = 0; i < std::min<size_t>(2, versions.size()) && !client.empty(); ++i) {
       clients.tell(fmt::format("getting Python {} through {}", versions[i].text(), name));
-      std::error_code ignored;
-      fs::remove_all(home / "conda", ignored);
+      const fs::path fresh =
+          home / (name_taken(home / "conda") ? "conda-" + unique_suffix() : "conda");
       const ChildResult result =
-          clients.run(download_command(client, home, versions[i], clients.offline));
+          clients.run(download_command(client, home, fresh, versions[i], clients.offline));
       fs::path python = find_downloaded(home, versions, clients.environment);
       if (result.ok() && !python.empty()) return python;
+      std::error_code ignored;
+      fs::remove_all(fresh, ignored);
       if (i == 0) failures.push_back(fmt::format("{} {}", name, last_words(result)));
     }
   }
@@ -140,13 +151,15 @@ PythonSource choose_python(const fs::path& prefix, const Lock& lock, const fs::p
                 {"choose releases of about the same age, or give each a prefix of its own"});
   }
   const fs::path own = prefix / "bin/python";
-  if (!is_file(prefix / unfinished_venv) &&
-      (name_taken(own) || name_taken(prefix / "bin/activate"))) {
+  std::vector<fs::path> in_the_way = interpreter_files(prefix);
+  if (name_taken(prefix / "bin/activate")) in_the_way.push_back(prefix / "bin/activate");
+  if (!is_file(prefix / unfinished_venv) && !in_the_way.empty()) {
     if (!is_python_environment(prefix)) {
-      throw failure("name_taken",
-                    fmt::format("{} is no venv, and making it one would replace files in its bin",
-                                prefix.string()),
-                    {"choose another --prefix"});
+      throw failure(
+          "name_taken",
+          fmt::format("{} is no venv, and making it one would replace {}", prefix.string(),
+                      in_the_way.front().string()),
+          {"choose another --prefix, such as " + shell_word((prefix / ".venv").string())});
     }
     const Version version = version_of(own, "sys", environment);
     if (!has(versions, version))
@@ -159,7 +172,7 @@ PythonSource choose_python(const fs::path& prefix, const Lock& lock, const fs::p
       throw wrong_python(lock, wish, version, "drop --python, and one that fits is looked for");
     return {PythonSource::Kind::machine, wish, versions};
   }
-  if (const fs::path found = find_on_machine(versions, environment); !found.empty())
+  if (const fs::path found = find_on_machine(prefix, versions, environment); !found.empty())
     return {PythonSource::Kind::machine, found, versions};
   const auto absent = [&](const char* name) { return find_program(name, environment).empty(); };
   if (std::ranges::all_of(downloaders, absent)) {
@@ -171,22 +184,10 @@ PythonSource choose_python(const fs::path& prefix, const Lock& lock, const fs::p
   return {PythonSource::Kind::download, "", versions};
 }
 
-void provide_python(const fs::path& prefix, const PythonSource& source, const Clients& clients) {
-  const fs::path own = prefix / "bin/python";
-  if (source.kind != PythonSource::Kind::prefix) {
-    const fs::path base = source.kind == PythonSource::Kind::download
-                              ? download(prefix / ".python", source.versions, clients)
-                              : source.interpreter;
-    clients.tell("making a venv from " + base.string());
-    replace_file(prefix / unfinished_venv, "");
-    clients.require("venv", {base, "-I", "-m", "venv", prefix});
-    // An old Python comes with a pip that does not know today's wheels.
-    if (!clients.offline)
-      (void)clients.run({own, "-I", "-m", "pip", "install", "--quiet", "--upgrade", "pip"});
-    fs::remove(prefix / unfinished_venv);
-  }
-  if (!version_of(own, "sys, pip", clients.environment).known())
-    clients.require("ensurepip", {own, "-I", "-m", "ensurepip", "--default-pip"});
+fs::path base_python(const fs::path& prefix, const PythonSource& source, const Clients& clients) {
+  return source.kind == PythonSource::Kind::download
+             ? download(prefix / ".python", source.versions, clients)
+             : source.interpreter;
 }
 
 }  // namespace gpuenv

@@ -1,6 +1,6 @@
 #pragma once
 
-// Makes a prefix a Python environment of a version that its frameworks support.
+// Finds a Python of a version that a prefix's frameworks support.
 
 #include "model/lock.hpp"
 #include "python/clients.hpp"
@@ -20,8 +20,8 @@ struct PythonSource {
 PythonSource choose_python(const fs::path& prefix, const Lock& lock, const fs::path& wish,
                            const Environment& environment);
 
-// Makes the venv, unless the prefix has a Python, and sees that it has pip. A downloaded
-// interpreter lives in PREFIX/.python, so the prefix outlives every cache.
-void provide_python(const fs::path& prefix, const PythonSource& source, const Clients& clients);
+// The interpreter to make a venv from. One that is downloaded lives in PREFIX/.python, so the
+// prefix outlives every cache.
+fs::path base_python(const fs::path& prefix, const PythonSource& source, const Clients& clients);
 
 }  // namespace gpuenv

@@ -60,9 +60,16 @@ Fd Store::use_for(const fs::path& prefix) const {
   std::error_code ignored;
   fs::create_directories(root_ / "prefixes", ignored);
   Fd lock = lock_file(root_ / "lock", LockKind::shared);
-  fs::create_symlink(prefix, root_ / "prefixes" / sha256_of(prefix.string()).substr(0, 16),
-                     ignored);
+  fs::create_symlink(prefix, link_to(prefix), ignored);
   return lock;
+}
+
+fs::path Store::link_to(const fs::path& prefix) const {
+  return root_ / "prefixes" / sha256_of(prefix.string()).substr(0, 16);
+}
+
+fs::path Store::uses_of(const fs::path& prefix) const {
+  return root_ / "uses" / link_to(prefix).filename();
 }
 
 std::shared_ptr<void> Store::share_with_group() const {

@@ -7,6 +7,7 @@
 //                                 It appears by one rename, and never changes.
 //   store/v1/partial/<SHA-256>    a download to resume
 //   store/v1/prefixes/<hash>      links to the prefixes that use the store
+//   store/v1/uses/<hash>          the archives of that prefix, for when it cannot be looked into
 //   store/v1/locks/<SHA-256>      held while that archive is added
 //   store/v1/lock                 shared by every `apply`; `gc` holds it alone
 
@@ -40,6 +41,9 @@ class Store {
   // Keeps `gc` away while the result lives, and tells it of the prefix. Where the store cannot be
   // written, it does neither.
   [[nodiscard]] Fd use_for(const fs::path& prefix) const;
+  // The link and the list of archives by which the store knows a prefix.
+  [[nodiscard]] fs::path link_to(const fs::path& prefix) const;
+  [[nodiscard]] fs::path uses_of(const fs::path& prefix) const;
   // While the result lives, new files get the group's permissions of the cache folder, if its group
   // may write to it. It sets the process's umask.
   [[nodiscard]] std::shared_ptr<void> share_with_group() const;

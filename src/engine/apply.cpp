@@ -1,0 +1,160 @@
+#include "engine/apply.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/garbage.hpp"
+#include "prefix/activation.hpp"
+#include "prefix/hooks.hpp"
+#include "sys/access.hpp"
+
+namespace gpuenv {
+namespace {
+
+Lock wanted_lock(const EngineContext& context, const ApplyRequest& request, const Lock& installed) {
+  Lock lock = request.read_lock(installed);
+  lock.settings.insert(installed.settings.begin(), installed.settings.end());
+  for (const std::string& name : request.unset) {
+    if (lock.settings.erase(name) == 0)
+      context.warn({"not_set", fmt::format("--unset {}: the prefix does not set it", name)});
+  }
+  for (const auto& [name, value] : request.set) lock.settings[name] = value;
+  return lock;
+}
+
+Strings reasons_to_change(const Prefix& prefix, const Lock& lock, const std::vector<Drift>& drift) {
+  prefix.check_names();
+  Strings reasons = prefix.differences(lock, drift);
+  if (!reasons.empty()) prefix.check_writable();
+  return reasons;
+}
+
+void warn_of_move(const EngineContext& context, const fs::path& prefix) {
+  if (external_file_records(prefix).empty() && rewrites_to_unhook(prefix).empty()) return;
+  context.warn({"moved",
+                "the prefix has moved, and its hook, modulefiles and kernels name the old place; "
+                "give their flags again"});
+}
+
+// What mending a drifted file does to it.
+Change repair_of(const Drift& item, const fs::path& prefix) {
+  if (item.kind == "moved")
+    return {Change::Kind::changed, Change::Subject::file, prefix / "activate"};
+  Change::Kind kind = Change::Kind::changed;
+  if (item.kind == "missing") kind = Change::Kind::added;
+  if (item.kind == "added") kind = Change::Kind::removed;
+  return {kind, Change::Subject::file, prefix / "gpu" / item.path};
+}
+
+}  // namespace
+
+Apply::Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest request)
+    : context_(context),
+      prefix_(prefix),
+      request_(std::move(request)),
+      turn_(context, prefix, request_.dry_run),
+      lock_(wanted_lock(context, request_, turn_.installed())),
+      earlier_(prefix.current()),
+      drift_(earlier_ ? prefix.drift() : std::vector<Drift>()),
+      reasons_(reasons_to_change(prefix, lock_, drift_)),
+      follow_up_(context, prefix, turn_, lock_, request_.steps, FollowUp::Pip::resume),
+      store_(context.environment) {
+  if (has(drift_, "moved", &Drift::kind)) warn_of_move(context, prefix.folder());
+  changes_ = list_changes();
+  if (reasons_.empty()) return;
+  if (!request_.dry_run) store_in_use_ = store_.use_for(prefix.folder());
+  needs_store_ = !earlier_ || !holds_undamaged(*earlier_, lock_);
+  if (needs_store_) transfers_ = transfers_for(lock_, store_, request_.fetch);
+}
+
+Changes Apply::list_changes() const {
+  Changes changes = changes_between(turn_.installed(), lock_);
+  for (const Drift& item : drift_) changes.push_back(repair_of(item, prefix_.folder()));
+  if (changes.empty() && !reasons_.empty()) {
+    const bool same_lock = to_json(turn_.installed()).line() == to_json(lock_).line();
+    changes.push_back({Change::Kind::changed, Change::Subject::file,
+                       prefix_.folder() / (same_lock ? "gpu" : "gpuenv.lock")});
+  }
+  const auto number = reasons_.empty() && earlier_ ? std::optional(earlier_->number) : std::nullopt;
+  for (Change& change : follow_up_.changes(number)) changes.push_back(std::move(change));
+  return changes;
+}
+
+std::vector<KeptFile> Apply::edits_left_behind() const {
+  std::vector<KeptFile> files;
+  if (!earlier_ || reasons_.empty()) return files;
+  for (const Drift& item : drift_) {
+    if (item.kind != "changed" && item.kind != "added") continue;
+    files.push_back({prefix_.folder() / "gpu" / item.path, earlier_->folder / item.path,
+                     item.kind == "added" ? "was not made by gpuenv" : "was edited"});
+  }
+  for (const ExternalFile& file : external_files(prefix_.folder())) {
+    if (file.state == ExternalFile::State::replaced)
+      files.push_back({file.path, file.path, "was replaced, and no longer follows the prefix"});
+  }
+  return files;
+}
+
+void Apply::download(const std::function<void(const Progress&)>& report) {
+  if (reasons_.empty()) return;
+  if (earlier_) context_.progress("making a new generation: " + reasons_.front());
+  note_use(store_, prefix_, lock_);
+  if (!needs_store_) return;
+  check_space(transfers_, lock_, store_, prefix_.folder(), request_.fetch.jobs);
+  for (const Transfer& transfer : transfers_) {
+    for (const KeptFile& file : rescue_from_damaged_entries(store_, *transfer.archive))
+      context_.kept(file);
+  }
+  fill(store_, transfers_, request_.fetch, report);
+}
+
+void Apply::prove(const fs::path& folder) {
+  if (request_.proof == Proof::skip) return;
+  const Catalog catalog = context_.catalog_for({});
+  report_ = selftest(
+      {folder, lock_, catalog, activated(context_.environment, lock_, prefix_.folder(), folder)});
+  if (report_.count(Status::failed) > 0) {
+    const Error error = selftest_failure(report_).with_hint("the prefix was left as it was");
+    throw error.with_hint(
+        "if it is meant for another machine, install with --no-selftest and test it there");
+  }
+  if (request_.proof == Proof::require_gpu && !report_.no_gpu.empty()) {
+    throw Error(
+        Exit::no_gpu, "no_gpu",
+        "--require-gpu was given, but the GPU checks did not run: " + report_.no_gpu,
+        {"the prefix was left as it was; drop --require-gpu to install without that proof"});
+  }
+}
+
+Generation Apply::commit() {
+  const UmaskOf modes(model_of_modes(prefix_));
+  if (reasons_.empty()) {
+    Generation current = prefix_.require_current();
+    prove(current.folder);
+    if (!follow_up_.steps().empty() || !turn_.cut_off().empty())
+      record_pending(current, follow_up_.steps());
+    return current;
+  }
+  Generation next =
+      prefix_.add_generation(lock_, store_, [&](const fs::path& staged) { prove(staged); });
+  try {
+    switch_with_record(prefix_, next, follow_up_.steps());
+  } catch (const Error&) {
+    std::error_code ignored;
+    fs::remove_all(next.folder, ignored);
+    throw;
+  }
+  store_in_use_ = Fd();
+  return next;
+}
+
+FollowedUp Apply::finish() { return follow_up_.run(prefix_.require_current()); }
+
+Error selftest_failure(const Report& report) {
+  const auto first = std::ranges::find(report.checks, Status::failed, &Check::status);
+  const size_t others = report.count(Status::failed) - 1;
+  return failure("selftest_failed",
+                 fmt::format("the self-test failed: {}: {}{}", first->name, first->detail,
+                             others > 0 ? fmt::format(" (and {} more)", others) : ""));
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,60 @@
+#pragma once
+
+// Runs the steps that follow a switch: those that the command asks for, those that an earlier
+// command left, and the rewriting of the prefix's modulefiles.
+
+#include "engine/changes.hpp"
+#include "engine/python_step.hpp"
+#include "engine/turn.hpp"
+#include "prefix/external_files.hpp"
+
+namespace gpuenv {
+
+struct FollowedUp {
+  Strings written;  // Modulefiles and kernels.
+  bool hooked = false;
+  std::optional<InstalledPython> python;
+};
+
+class FollowUp {
+ public:
+  // pip takes minutes and needs a network, so only a command that installs resumes it.
+  enum class Pip { resume, leave_pending };
+
+  // `lock` is that of the generation that is to be current. It changes nothing. It throws if a step
+  // that is asked for plainly cannot succeed, so that this is known before any download; such a
+  // step of an earlier command's is dropped, with a warning.
+  FollowUp(const EngineContext& context, const Prefix& prefix, const Turn& turn, const Lock& lock,
+           const Steps& asked, Pip pip);
+
+  // What to record before the switch.
+  [[nodiscard]] const Steps& steps() const { return steps_; }
+  [[nodiscard]] const std::optional<PythonPlan>& python() const { return python_; }
+  // The files that the steps write. `number` is that of the generation that is to be current, or
+  // absent for a new one.
+  [[nodiscard]] Changes changes(std::optional<std::uint64_t> number) const;
+
+  // Each step leaves the record when it is done, or when it has failed and so been reported.
+  FollowedUp run(const Generation& current);
+
+ private:
+  void add_modulefile(const fs::path& file);
+  void add_python(const PythonStep& step, bool with_kernel);
+  void add_hook();
+  void add_kernel(KernelStep step);
+  void claim(const fs::path& file) const;
+  void resume(const std::string& what, const std::function<void()>& add);
+  void give_up(const std::string& what, const std::string& reason) const;
+
+  void refresh_modulefiles(const Generation& current, bool all, FollowedUp& done) const;
+  void note(const fs::path& file, const Written& written, FollowedUp& done) const;
+
+  const EngineContext& context_;
+  const Prefix& prefix_;
+  const Lock& lock_;
+  Steps steps_;
+  std::optional<PythonPlan> python_;
+  bool python_waits_ = false;  // The hook and the kernels then wait with it.
+};
+
+}  // namespace gpuenv

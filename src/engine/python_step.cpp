@@ -1,0 +1,83 @@
+#include "engine/python_step.hpp"
+
+#include <fmt/core.h>
+
+#include "prefix/activation.hpp"
+#include "python/guard.hpp"
+#include "python/packages.hpp"
+#include "python/venv.hpp"
+#include "sys/access.hpp"
+
+namespace gpuenv {
+namespace {
+
+void run_pip(const EngineContext& context, const fs::path& prefix, const PythonPlan& plan,
+             const Clients& clients) {
+  const auto release = [&] {
+    for (const KeptFile& file : release_guard(prefix)) context.kept(file);
+  };
+  release();  // Where file locks do not work, no Turn has done so.
+  for (const fs::path& path : set_guard(prefix)) {
+    context.warn({"not_guarded", path.string() + " is too large to guard against a package that "
+                                                 "would overwrite something there"});
+  }
+  try {
+    provide_pip(prefix, clients);
+    install_packages(prefix / "bin/python", plan.pip_calls, plan.step.wheel_folders, clients);
+  } catch (const Error&) {
+    release();
+    throw;
+  }
+  release();
+}
+
+}  // namespace
+
+PythonPlan plan_python(const EngineContext& context, const fs::path& prefix, const Lock& lock,
+                       const PythonStep& step, bool with_kernel) {
+  if (lock.frameworks.empty()) {
+    throw bad_input("usage", "--install-framework was given, but the plan has no framework",
+                    {"name one, such as tensorflow==2.4"});
+  }
+  Strings names;
+  for (const LockedFramework& framework : lock.frameworks) names.push_back(framework.name);
+  const Catalog catalog = context.catalog_for(names);
+  std::vector<Strings> calls =
+      pip_calls(lock, catalog, with_kernel ? Strings{"ipykernel"} : Strings());
+  const PythonSource source = choose_python(prefix, lock, step.interpreter, context.environment);
+  if (source.kind == PythonSource::Kind::prefix)
+    check_no_rival(source.interpreter, lock, catalog, context.environment);
+  if (!source.interpreter.empty() && is_more_private(source.interpreter, prefix)) {
+    context.warn({"private_python",
+                  fmt::format("others can use {}, but cannot run its Python, {}; to share the "
+                              "prefix, make it with a --python that they can reach",
+                              prefix.string(), real_path(source.interpreter).string())});
+  }
+  return {step, source, std::move(calls)};
+}
+
+InstalledPython install_python(const EngineContext& context, const Generation& generation,
+                               const Lock& lock, const PythonPlan& plan) {
+  const fs::path& prefix = generation.prefix;
+  const Clients clients{deactivate(context.environment), plan.step.offline, context.progress,
+                        context.relay};
+  InstalledPython installed{prefix / "bin/python"};
+  try {
+    if (plan.source.kind != PythonSource::Kind::prefix) {
+      for (const KeptFile& file :
+           make_venv(prefix, base_python(prefix, plan.source, clients), clients))
+        context.kept(file);
+    }
+    run_pip(context, prefix, plan, clients);
+    const Environment active = activated(context.environment, lock, prefix, generation.folder);
+    for (const LockedFramework& framework : lock.frameworks) {
+      if (try_import(installed.executable, framework.name, active))
+        installed.imported.push_back(framework.name);
+    }
+  } catch (const Error& error) {
+    throw error.with_hint("the GPU libraries are in place; the same command goes on from here");
+  }
+  return installed;
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,108 @@
+#include "engine/upkeep.hpp"
+
+#include <fmt/core.h>
+
+#include "engine/garbage.hpp"
+#include "prefix/activation.hpp"
+#include "sys/access.hpp"
+
+namespace gpuenv {
+namespace {
+
+void remove_external_files(const fs::path& prefix, Sweeper& sweeper) {
+  for (const ExternalFile& file : external_files(prefix)) {
+    if (file.state == ExternalFile::State::replaced) {
+      sweeper.kept.push_back({file.path, file.path, "was not made by gpuenv"});
+    } else if (file.state == ExternalFile::State::edited) {
+      sweeper.set_aside(file.path, "was edited");
+    } else {
+      sweeper.remove_whole(file.path);
+    }
+    if (file.kind == ExternalFile::Kind::kernel) sweeper.remove_if_empty(file.path.parent_path());
+  }
+  for (const fs::path& record : external_file_records(prefix)) {
+    sweeper.remove_whole(record);
+    sweeper.remove_if_empty(record.parent_path());
+  }
+}
+
+// gpuenv leaves these files empty.
+void remove_marker(const fs::path& file, Sweeper& sweeper) {
+  if (try_read_file(file) == "") {
+    sweeper.remove_whole(file);
+  } else if (name_taken(file)) {
+    sweeper.kept.push_back({file, file, "was edited"});
+  }
+}
+
+}  // namespace
+
+RolledBack roll_back(const EngineContext& context, const Prefix& prefix,
+                     std::optional<std::uint64_t> number, bool dry_run) {
+  (void)prefix.require_current();
+  const Turn turn(context, prefix, dry_run);
+  RolledBack result{prefix.rollback_target(number)};
+  const Lock lock = lock_of(result.generation);
+  FollowUp follow_up(context, prefix, turn, lock, {}, FollowUp::Pip::leave_pending);
+  result.changes = changes_between(turn.installed(), lock);
+  for (Change& change : follow_up.changes(result.generation.number))
+    result.changes.push_back(std::move(change));
+  if (dry_run) return result;
+  const UmaskOf modes(model_of_modes(prefix));
+  switch_with_record(prefix, result.generation, follow_up.steps());
+  result.written = follow_up.run(result.generation).written;
+  return result;
+}
+
+void delete_old_generations(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper) {
+  (void)prefix.require_current();
+  const Turn turn(context, prefix, sweeper.dry_run());
+  if (!sweeper.dry_run() && !turn.locked()) throw no_locks_in(prefix.folder() / ".gpuenv");
+  const Generation current = prefix.require_current();
+  std::vector<ExternalFile> files;  // A dry run takes it that they can all be rewritten.
+  if (!sweeper.dry_run()) {
+    FollowUp follow_up(context, prefix, turn, turn.installed(), {}, FollowUp::Pip::leave_pending);
+    record_pending(current, follow_up.steps());
+    for (const std::string& file : follow_up.run(current).written)
+      context.progress("wrote " + file);
+    files = external_files(prefix.folder());
+  }
+  for (const Generation& generation : prefix.generations()) {
+    if (generation.number == current.number) continue;
+    const auto user = std::ranges::find_if(
+        files, [&](const ExternalFile& file) { return file.names(generation); });
+    if (user == files.end()) {
+      sweeper.remove_recorded(generation.folder);
+    } else {
+      sweeper.kept.push_back(
+          {generation.folder, generation.folder, "is still loaded by " + user->path.string()});
+    }
+  }
+}
+
+void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper) {
+  const fs::path own = prefix.folder() / ".gpuenv";
+  if (!is_folder(own)) (void)prefix.require_current();
+  const Turn turn(context, prefix, sweeper.dry_run());
+  const auto current = prefix.current();
+  if (current) {
+    for (const fs::path& file : prefix.replaced_links())
+      sweeper.kept.push_back({file, file, "was not made by gpuenv"});
+  }
+  for (const fs::path& link : prefix.own_links()) sweeper.remove_whole(link);
+  if (current) sweeper.remove_whole(journal_file(*current));
+  sweeper.rewrite(rewrites_to_unhook(prefix.folder()));
+  remove_external_files(prefix.folder(), sweeper);
+  remove_marker(prefix.folder() / unfinished_venv, sweeper);
+  for (const Generation& generation : prefix.generations())
+    sweeper.remove_recorded(generation.folder);
+  sweeper.remove_abandoned_staging(own);
+  if (const fs::path aside = set_aside_folder(prefix.folder()); is_folder(aside))
+    sweeper.kept.push_back({aside, aside, "holds files that were set aside"});
+  if (!sweeper.dry_run()) forget_use(context.environment, prefix);
+  sweeper.remove_if_empty(own / "generations");
+  remove_marker(PrefixLock::file_of(prefix), sweeper);
+  sweeper.remove_if_empty(own);
+}
+
+}  // namespace gpuenv
