@@ -9,21 +9,14 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import packages
+from support.faults import faulty_os
 from support.user import BINARY, snapshot
 
 OLD, NEW = "tensorflow==2.3", "tensorflow==2.4"
 
 
-@pytest.fixture(scope="module")
-def faulty_os(tmp_path_factory):
-    path = tmp_path_factory.mktemp("os") / "faulty.so"
-    path.write_bytes(packages.compile_shared(packages.STANDIN / "faulty_os.cpp"))
-    return str(path)
-
-
 @pytest.fixture
-def upgrade(site, world, serve, faulty_os):
+def upgrade(site, world, serve):
     """Applies the new lock under a fault, with an empty store."""
     site.run("plan", NEW)
     site.apply(OLD, "--no-selftest")
@@ -33,7 +26,7 @@ def upgrade(site, world, serve, faulty_os):
     def run(**fault):
         shutil.rmtree(site.cache, ignore_errors=True)
         command = site.command("apply", "-p", site.prefix, "--no-selftest", "--jobs", "1")
-        env = site.env | {"LD_PRELOAD": faulty_os} | fault
+        env = site.env | {"LD_PRELOAD": faulty_os()} | fault
         return subprocess.run(command, env=env, cwd=site.home, capture_output=True, text=True)
 
     return run
@@ -106,9 +99,9 @@ def test_sixteen_at_once_fetch_each_archive_once(site, world, serve, prefixes):
     assert os.listdir(site.home / "a/.gpuenv/generations") == ["1"]
 
 
-def test_without_locks_a_crowd_succeeds_and_gc_refuses(site, world, serve, faulty_os):
+def test_without_locks_a_crowd_succeeds_and_gc_refuses(site, world, serve):
     site.env.update(
-        LD_PRELOAD=faulty_os, OS_NO_LOCKS="1", GPUENV_MIRROR=serve(folder=world.mirror).url
+        LD_PRELOAD=faulty_os(), OS_NO_LOCKS="1", GPUENV_MIRROR=serve(folder=world.mirror).url
     )
     crowd(site, "aaaaaaaabbbbcdef")
     before = snapshot(site.cache)

@@ -1,6 +1,7 @@
 // Preloaded into gpuenv, this makes the operating system fail on cue.
 //
 //   OS_KILL_AT=N    SIGKILL just before the Nth rename, link or symbolic link
+//   OS_STOP_AT=N    the same, counting every call that changes the disk
 //   OS_FULL_AT=N    from the Nth call that takes disk space on, each gives ENOSPC
 //   OS_NO_LOCKS=1   flock gives ENOLCK, as on some network file systems
 //   OS_LOG=FILE     lists every fsync and rename
@@ -25,7 +26,13 @@ bool reached(const char* variable, std::atomic<int>& count) {
   return at > 0 && ++count >= at;
 }
 
+void count_change() {
+  static std::atomic<int> count;
+  if (reached("OS_STOP_AT", count)) (void)std::raise(SIGKILL);
+}
+
 bool full() {
+  count_change();
   static std::atomic<int> count;
   if (!reached("OS_FULL_AT", count)) return false;
   errno = ENOSPC;
@@ -62,6 +69,15 @@ int symlink(const char* from, const char* to) noexcept {
   return commit_fails() ? -1 : REAL(symlink)(from, to);
 }
 int mkdir(const char* path, mode_t mode) noexcept { return full() ? -1 : REAL(mkdir)(path, mode); }
+
+int unlink(const char* path) noexcept {
+  count_change();
+  return REAL(unlink)(path);
+}
+int rmdir(const char* path) noexcept {
+  count_change();
+  return REAL(rmdir)(path);
+}
 
 ssize_t write(int fd, const void* bytes, size_t size) {
   struct stat status {};
