@@ -6,6 +6,7 @@
 #include <array>
 
 #include "prefix/activation.hpp"
+#include "prefix/library_names.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/staging.hpp"
 
@@ -139,6 +140,8 @@ Strings Prefix::differences(const Lock& lock, const std::vector<Drift>& drifted)
   if (is_python_environment(folder_) &&
       !contains(try_read_file(now->folder / "activate").value_or(""), venv_marker))
     found.emplace_back("its scripts do not activate the Python environment");
+  if (found.empty() && !missing_release_names(now->folder, lock).empty())
+    found.emplace_back("cuDNN's parts lack some of the names by which cuDNN opens them");
   return found;
 }
 
