@@ -18,11 +18,19 @@ struct Requirement {
 
 using Requirements = std::vector<Requirement>;
 
+// What a plan must say about the way that the request was read.
+struct RequestWarning {
+  std::string code;
+  std::string message;
+};
+
 struct Request {
   Requirements requirements;  // One for each name.
   bool reuse_system = false;
-  std::string source;  // Take archives from here, for every family that it has.
-  Version python;      // Of the environment that the frameworks are for, if known.
+  std::string source;   // Take archives from here, for every family that it has.
+  Version python;       // Of the environment that the frameworks are for, if known.
+  Strings passed_over;  // The names that were read and are not planned, each once.
+  std::vector<RequestWarning> warnings;
 };
 
 // A requirement's pieces, before the catalog is asked.
