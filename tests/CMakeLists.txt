@@ -8,6 +8,12 @@ target_link_libraries(unit_tests PRIVATE gpuenv_resolve gpuenv_probe gpuenv_pref
                                          gpuenv_doctor BZip2::BZip2 GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests)
 
+# Answers questions about versions and requirements, for the comparison with Python's packaging.
+add_executable(pep_answers pep/answers.cpp)
+target_compile_options(pep_answers PRIVATE -O0)
+target_link_libraries(pep_answers PRIVATE gpuenv_base)
+add_dependencies(unit_tests pep_answers)
+
 # The Python tests build these under many sonames; here they get the warnings and the linters.
 file(GLOB standin_sources CONFIGURE_DEPENDS standin/*.cpp)
 add_library(standins OBJECT ${standin_sources})

@@ -28,16 +28,25 @@ Machine described_machine(const Invocation& invocation, const MachineArguments& 
   return machine;
 }
 
-Strings host_files(const Strings& paths) {
+// A host file may have any name, and a damaged one must be reported. So only what is plainly
+// something else is passed over.
+bool is_note_or_script(const std::string& name) {
+  const fs::path path = lower(name);
+  return has(Strings{"readme", "license", "notes", "makefile"}, path.stem().string()) ||
+         has(Strings{".md", ".rst", ".sh", ".py"}, path.extension().string());
+}
+
+Strings host_files(const Strings& paths, Strings& passed_over) {
   Strings files;
   for (const std::string& path : paths) {
     const size_t before = files.size();
     for (const std::string& name : list_folder(path)) {
-      if (!name.starts_with('.')) files.push_back(fs::path(path) / name);
+      if (name.starts_with('.')) continue;
+      (is_note_or_script(name) ? passed_over : files).push_back(fs::path(path) / name);
     }
     if (files.size() > before) continue;
     if (is_folder(path)) {
-      throw bad_input("bad_host_file", fmt::format("--host {}: the folder is empty", path),
+      throw bad_input("bad_host_file", fmt::format("--host {}: the folder has no host file", path),
                       {"save each machine there with: gpuenv probe --json > FILE"});
     }
     files.push_back(path);
@@ -97,10 +106,11 @@ class Skipped {
 };
 
 // Returns the hosts that were not probed.
-std::vector<Unreached> add_saved_hosts(const MachineArguments& arguments, SiteBuilder& builder) {
+std::vector<Unreached> add_saved_hosts(const MachineArguments& arguments, const Strings& files,
+                                       SiteBuilder& builder) {
   Skipped skipped(arguments.skipped_hosts);
   std::vector<Unreached> unreached;
-  read_host_files(host_files(arguments.hosts), [&](HostFile& file) {
+  read_host_files(files, [&](HostFile& file) {
     for (HostGroup& group : file.groups) {
       std::erase_if(group.names, [&](const std::string& name) { return skipped.take(name); });
       if (!group.names.empty()) builder.add(group.machine, group.names);
@@ -135,7 +145,9 @@ Site load_site(const Invocation& invocation, const MachineArguments& arguments,
                              .compiler = contains(lower(join(names, " ")), "nvcc"),
                              .thorough = reuse_system};
   SiteBuilder builder;
-  const std::vector<Unreached> unreached = add_saved_hosts(arguments, builder);
+  Strings passed_over;
+  const std::vector<Unreached> unreached =
+      add_saved_hosts(arguments, host_files(arguments.hosts, passed_over), builder);
   if (!arguments.driver.empty() || !arguments.gpus.empty())
     builder.add(described_machine(invocation, arguments, catalog, options), {"the target machine"});
   if (builder.empty())
@@ -143,6 +155,8 @@ Site load_site(const Invocation& invocation, const MachineArguments& arguments,
   Site site = std::move(builder).finish();
   for (const std::string& line : describe(unreached))
     site.problems.push_back("the plan may not fit what was not probed: " + line);
+  if (!passed_over.empty())
+    site.problems.push_back("passed over what is no host file: " + enumerate(passed_over));
   return site;
 }
 

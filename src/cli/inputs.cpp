@@ -12,8 +12,10 @@ constexpr size_t json_limit = size_t{8} << 20U;
 void collect_data_files(const fs::path& folder, int depth, std::vector<fs::path>& files) {
   for (const std::string& name : list_folder(folder)) {
     if (name.starts_with('.')) continue;
-    if (name.ends_with(".json")) files.push_back(folder / name);
-    if (depth > 0 && is_folder(folder / name)) collect_data_files(folder / name, depth - 1, files);
+    if (lower(name).ends_with(".json")) files.push_back(folder / name);
+    // The doctor's files lie in compat/ too, and are no part of the catalog.
+    if (depth > 0 && name != "doctor" && is_folder(folder / name))
+      collect_data_files(folder / name, depth - 1, files);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/inputs.hpp"
+#include "cli/named_requirements.hpp"
 #include "probe/python.hpp"
 #include "resolve/pip_requirements.hpp"
 #include "resolve/resolver.hpp"
@@ -24,19 +25,6 @@ Strings with_words(const RequestArguments& arguments) {
       result.push_back(word);
   }
   return result;
-}
-
-Requirements from_files(const RequestArguments& arguments, const MarkerFacts& facts,
-                        const Catalog& catalog) {
-  const auto read = [](const std::string& path) {
-    return read_input(path, "the requirements file");
-  };
-  std::vector<Spelling> lines;
-  for (const std::string& path : arguments.requirement_files) {
-    for (Spelling& line : read_requirements_file(path, read, facts, catalog))
-      lines.push_back(std::move(line));
-  }
-  return requirements_of(lines, catalog);
 }
 
 // The installed frameworks that nothing else has asked for.
@@ -65,8 +53,7 @@ bool takes_frameworks_of_python(const RequestArguments& arguments) {
 
 Request read_request(const Invocation& invocation, const RequestArguments& arguments,
                      const Catalog& catalog, const Site& site) {
-  Request request{parse_requirements(arguments.words, catalog), arguments.reuse_system,
-                  lower(arguments.source)};
+  Request request{.reuse_system = arguments.reuse_system, .source = lower(arguments.source)};
   if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
     throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
                     {"the sources are conda-forge, pypi, nvidia and amd"});
@@ -75,10 +62,7 @@ Request read_request(const Invocation& invocation, const RequestArguments& argum
                                        ? PythonEnvironment()
                                        : read_python(arguments.python, invocation.environment);
   request.python = python.version;
-  for (const Requirement& next : from_files(arguments, {site.arch, python.version}, catalog)) {
-    add_requirement(request.requirements, next);
-  }
-  Strings read_places = arguments.requirement_files;
+  Strings read_places = add_named_requirements(request, arguments, site, catalog);
   if (takes_frameworks_of_python(arguments)) {
     for (const Requirement& next : from_python(python, request.requirements, catalog))
       request.requirements.push_back(next);
@@ -87,7 +71,8 @@ Request read_request(const Invocation& invocation, const RequestArguments& argum
   if (request.requirements.empty() && !read_places.empty()) {
     throw bad_input("bad_requirement",
                     fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
-                    {"gpuenv looks for " + enumerate(framework_names(catalog))});
+                    {"gpuenv looks for " + enumerate(framework_names(catalog)),
+                     "if another package brings one, install them and plan with --python"});
   }
   for (const Requirement& next : parse_requirements(with_words(arguments), catalog)) {
     add_requirement(request.requirements, next);

@@ -2,172 +2,194 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
+#include <set>
 
-#include "base/unicode.hpp"
+#include "resolve/build_tag.hpp"
 
 namespace gpuenv {
 namespace {
 
-// To pip, ==2.4 is 2.4.0 alone.
-std::string exact_range(const std::string& range) {
-  Strings clauses = split(range, ',');
-  std::erase_if(clauses, [](const std::string& clause) { return trim(clause).empty(); });
-  for (std::string& clause : clauses) {
-    clause = trim(clause);
-    if (clause.starts_with("~=") || contains(clause, "*") ||
-        (clause.starts_with('=') && !clause.starts_with("==")))
-      continue;
-    if (clause.starts_with(">=") || (clause.starts_with('<') && !clause.starts_with("<=")))
-      continue;
-    while (std::ranges::count(clause, '.') < 2) clause += ".0";
-  }
-  return join(clauses, ",");
-}
+constexpr size_t most_planned_lines = 1000;
+constexpr size_t most_unread_lines = 1000;
+constexpr size_t places_shown = 3;
 
-std::string without_comment(const std::string& line) {
-  for (size_t at = line.find('#'); at != std::string::npos; at = line.find('#', at + 1)) {
-    if (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t')
-      return std::string(trim(line.substr(0, at)));
-  }
-  return std::string(trim(line));
-}
+// A line about a framework of the catalog, whose marker may hold.
+struct Line {
+  Dependency dependency;
+  const Framework* framework;
+  const PipLine* source;
+  bool certain;  // Its marker is known to hold.
+};
 
-// The value of an option that the line starts with, in any of pip's spellings.
-std::optional<std::string> option_value(const std::string& line, std::string_view brief,
-                                        std::string_view full) {
-  std::string_view value = line;
-  if (value.starts_with(full)) {
-    value.remove_prefix(full.size() + (value.substr(full.size()).starts_with('=') ? 1 : 0));
-  } else if (!brief.empty() && value.starts_with(brief)) {
-    value.remove_prefix(brief.size());
-  } else {
-    return std::nullopt;
-  }
-  value = trim(value);
-  if (value.size() > 1 && has(std::string_view("'\""), value[0]) && value.back() == value[0]) {
-    value = value.substr(1, value.size() - 2);
-  }
-  return std::string(value);
-}
-
-// "torch @ https://.../torch-2.1.2%2Bcu118-cp310-....whl", or the wheel's path alone.
-std::string from_location(const std::string& text) {
-  const std::string path = text.substr(0, text.find_first_of("#?"));
-  const size_t at = text.find('@');
-  const Strings fields = split(path.substr(path.find_last_of("/@ ") + 1), '-');
-  if (path.ends_with(".whl") && fields.size() >= 5) {
-    return fields[0] + "==" + replace_all(lower(fields[1]), "%2b", "+");
-  }
-  return at != std::string::npos && at < text.find_first_of("/:") ? text.substr(0, at) : text;
+// The major version of CUDA that a name such as nvidia-cublas-cu12, or an extra such as cu13, says.
+Version cuda_named_by(const std::string& word) {
+  const std::string last = word.substr(word.rfind('-') + 1);
+  const std::string number = last.substr(std::min(last.find_first_of("0123456789"), last.size()));
+  const bool named = last == "cu" + number || last == "cuda" + number;
+  return named && number.size() == 2 ? Version::parse(number + ".0").value_or(Version())
+                                     : Version();
 }
 
 class Reader {
  public:
-  Reader(const ReadFile& read, const MarkerFacts& facts, const Catalog& catalog)
-      : read_(read), facts_(facts), catalog_(catalog) {}
+  Reader(Request& request, const Site& site, const Catalog& catalog)
+      : request_(request), site_(site), catalog_(catalog), facts_{site.arch, request.python} {}
 
-  void read_file(const std::string& path, bool constraints) {
-    const std::string normal = std::filesystem::path(path).lexically_normal();
-    if (has(open_, normal) || open_.size() > 32) {
-      throw bad_input("bad_requirement",
-                      path + (has(open_, normal) ? " includes itself" : " is included too deeply"),
-                      {"remove the -r or -c line that leads to it"});
-    }
-    open_.push_back(normal);
-    const std::string text =
-        replace_all(replace_all(decode_text(read_(path)), "\r\n", "\n"), "\r", "\n");
-    std::string pending;
-    size_t number = 0;
-    for (const std::string& raw : split(text + "\n", '\n')) {
-      ++number;
-      pending += trim(raw).starts_with('#') ? "" : trim(raw);
-      if (pending.ends_with('\\')) {
-        pending.back() = ' ';
-        continue;
-      }
+  void read(const PipFiles& files) {
+    unread_ = files.unread;
+    for (const PipLine& line : files.lines) {
       try {
-        read_line(without_comment(std::exchange(pending, "")), path, constraints);
+        read_line(line);
       } catch (const Error& error) {
-        throw error.within(fmt::format("{}:{}", path, number));
+        throw error.within(line.place);
       }
     }
-    open_.pop_back();
-  }
-
-  std::vector<Spelling> finish() {
-    std::vector<Spelling> result;
-    for (Line& line : lines_) {
-      const Framework* framework = framework_of_distribution(line.spelling.name, catalog_);
-      const bool wanted = std::ranges::any_of(lines_, [&](const Line& other) {
-        return !other.constraint && other.spelling.name == line.spelling.name;
-      });
-      // PyTorch's own indexes end in the build's tag.
-      for (const std::string& tag : index_tags_) {
-        if (line.spelling.tag.empty() && has(framework->builds, tag, &Build::variant))
-          line.spelling.tag = tag;
-      }
-      if (wanted) result.push_back(line.spelling);
-    }
-    return result;
+    drop_idle_constraints();
+    std::vector<Spelling> spellings;
+    for (const Line& line : lines_) spellings.push_back(spelling_of(line.dependency));
+    Requirements requirements = requirements_of(spellings, catalog_);
+    for (RequestWarning& warning : choose_builds_by_index(requirements, files, names_, catalog_))
+      request_.warnings.push_back(std::move(warning));
+    for (const Requirement& next : requirements) add_requirement(request_.requirements, next);
+    for (const Line& line : lines_) warn_about(line);
+    warn_about_unread_lines();
+    list_passed_over();
   }
 
  private:
-  struct Line {
-    Spelling spelling;
-    bool constraint;
-    bool certain;  // Its marker is known to hold.
-  };
-
-  void read_option(const std::string& line, const std::string& path, bool constraints) {
-    const auto include = [&](const std::string& name, bool as_constraints) {
-      if (contains(name, "://")) {
-        throw bad_input("bad_requirement", "it includes a URL, and planning uses no network",
-                        {"download that file, and include the copy"});
-      }
-      read_file(std::filesystem::path(path).parent_path() / name, as_constraints);
-    };
-    if (const auto name = option_value(line, "-r", "--requirement"))
-      return include(*name, constraints);
-    if (const auto name = option_value(line, "-c", "--constraint")) return include(*name, true);
-    for (const auto& url :
-         {option_value(line, "-i", "--index-url"), option_value(line, "", "--extra-index-url")}) {
-      Strings elements = split(url.value_or(""), '/');
-      std::erase(elements, "");
-      if (!elements.empty()) index_tags_.push_back(elements.back());
+  void read_line(const PipLine& source) {
+    const bool is_ours = framework_of_distribution(leading_name(source.text), catalog_) != nullptr;
+    Line line{.source = &source};
+    std::optional<bool> holds;
+    try {
+      line.dependency = parse_pip_dependency(source.text);
+      line.framework = framework_of_distribution(line.dependency.name, catalog_);
+      holds = evaluate_marker(line.dependency.marker, facts_);
+      if (line.framework == nullptr) (void)VersionRange(line.dependency.specifier);
+    } catch (const Error&) {
+      // A fault in a line about another package need not stop the plan.
+      if (is_ours || line.framework != nullptr || unread_.size() >= most_unread_lines) throw;
+      return unread_.push_back(source.place);
     }
-  }
-
-  void read_line(const std::string& line, const std::string& path, bool constraints) {
-    if (line.starts_with('-')) return read_option(line, path, constraints);
-    const std::string body = line.substr(0, std::min(line.find(" --"), line.find("\t--")));
-    const size_t semicolon = body.find(';');
-    const std::string text = from_location(std::string(trim(body.substr(0, semicolon))));
-    const Framework* framework = framework_of_distribution(
-        package_name(text.substr(0, text.find_first_of("<>=!~[( \t"))), catalog_);
-    if (framework == nullptr) return;
-    const auto holds =
-        semicolon == std::string::npos ? true : evaluate_marker(body.substr(semicolon + 1), facts_);
+    if (!source.constraint && seen_.insert(line.dependency.name).second)
+      names_.push_back(line.dependency.name);
     if (holds == false) return;
-    const Line next{read_spelling(text), constraints, holds.has_value()};
-    (void)framework_requirement(next.spelling, *framework);  // So that an error names this line.
-    for (const Line& earlier : lines_) {
-      if (earlier.spelling.name != next.spelling.name || (earlier.certain && next.certain))
-        continue;
-      throw bad_input("ambiguous_requirement",
-                      fmt::format("which line for {} applies depends on the Python version",
-                                  next.spelling.name),
-                      {"name the interpreter with --python"});
-    }
-    lines_.push_back(next);
+    line.certain = holds.has_value();
+    if (line.framework != nullptr) return add(line);
+    if (!source.constraint) check_driver(line);
   }
 
-  const ReadFile& read_;
-  const MarkerFacts& facts_;
+  void add(const Line& line) {
+    const Dependency& next = line.dependency;
+    // So that an error names this line. A constraint may be for a package that nothing installs.
+    if (!line.source->constraint) (void)framework_requirement(spelling_of(next), *line.framework);
+    for (const Line& earlier : lines_) {
+      const Dependency& other = earlier.dependency;
+      if (other.name != next.name || (earlier.certain && line.certain) ||
+          other.marker == next.marker || other.specifier == next.specifier)
+        continue;
+      throw bad_input(
+          "ambiguous_requirement",
+          fmt::format("which line for {} applies depends on the Python version", next.name),
+          {facts_.python.known() ? "name the release that you want on the command line instead"
+                                 : "name the interpreter with --python"});
+    }
+    if (lines_.size() == most_planned_lines) {
+      throw bad_input("too_large", "the requirements have more than 1,000 lines about GPU packages",
+                      {"check that this is the file that you meant"});
+    }
+    lines_.push_back(line);
+  }
+
+  // A constraint counts for a package that is asked for, or that one of those runs on.
+  void drop_idle_constraints() {
+    std::set<std::string> wanted;
+    for (const Line& line : lines_) {
+      if (line.source->constraint) continue;
+      wanted.insert(line.dependency.name);
+      for (const Build& build : line.framework->builds) wanted.insert(build.through);
+    }
+    std::erase_if(lines_, [&](const Line& line) { return !wanted.contains(line.dependency.name); });
+  }
+
+  // The catalog knows nothing of this package, but its name or an extra may still say enough.
+  void check_driver(const Line& line) {
+    const Dependency& dependency = line.dependency;
+    Strings said = dependency.extras;
+    said.push_back(dependency.name);
+    for (const std::string& word : said) {
+      const Version cuda = cuda_named_by(word);
+      const ToolkitRule* rule = cuda.known() ? catalog_.toolkit(cuda) : nullptr;
+      if (rule == nullptr || has(warned_cudas_, cuda)) continue;
+      const auto behind = std::ranges::find_if(site_.nodes, [&](const Node& node) {
+        const Version& driver = node.driver.version;
+        return driver.known() && driver.part(0) < rule->min_driver.part(0);
+      });
+      if (behind == site_.nodes.end()) continue;
+      warned_cudas_.push_back(cuda);
+      warn("passed_over_needs_driver", line,
+           fmt::format("{}{} is for CUDA {}, which needs driver {} or newer; {} has {}",
+                       dependency.name, word == dependency.name ? "" : "[" + word + "]",
+                       cuda.part(0), rule->min_driver.text(), behind->label,
+                       behind->driver.version.text()));
+    }
+  }
+
+  void warn_about(const Line& line) {
+    const Dependency& dependency = line.dependency;
+    const Requirement& planned =
+        *std::ranges::find(request_.requirements, line.framework->name, &Requirement::name);
+    if (!dependency.url.empty() && !planned.range.pinned().known()) {
+      warn("version_unknown", line,
+           fmt::format("the version of {} is unknown, since the line names only a location; the "
+                       "plan is for the newest that fits, unless you pin it on the command line",
+                       dependency.name));
+    }
+    if (line.source->has_index && planned.variant.empty()) {
+      warn("index_unused", line,
+           fmt::format("pip ignores an index option after a requirement; put it on a line of its "
+                       "own if it should choose the build of {}",
+                       dependency.name));
+    }
+  }
+
+  void warn(const std::string& code, const Line& line, const std::string& message) {
+    request_.warnings.push_back({code, line.source->place + ": " + message});
+  }
+
+  void warn_about_unread_lines() {
+    if (unread_.empty()) return;
+    Strings places = unread_;
+    if (places.size() > places_shown) {
+      places.resize(places_shown);
+      places.push_back(fmt::format("{} more", unread_.size() - places_shown));
+    }
+    request_.warnings.push_back(
+        {"unread_line", "passed over what is neither a requirement nor an option of pip's, at " +
+                            enumerate(places)});
+  }
+
+  void list_passed_over() {
+    const auto is_planned = [&](const std::string& name) {
+      const Framework* framework = framework_of_distribution(name, catalog_);
+      return framework != nullptr &&
+             has(request_.requirements, framework->name, &Requirement::name);
+    };
+    Strings& list = request_.passed_over;
+    std::erase_if(list, [&](const std::string& name) { return seen_.contains(name); });
+    list.insert(list.end(), names_.begin(), names_.end());
+    std::erase_if(list, is_planned);
+  }
+
+  Request& request_;
+  const Site& site_;
   const Catalog& catalog_;
-  Strings open_;
-  Strings index_tags_;
+  MarkerFacts facts_;
   std::vector<Line> lines_;
+  Strings names_;  // All that are asked for, in order.
+  std::set<std::string> seen_;
+  Strings unread_;
+  Versions warned_cudas_;
 };
 
 }  // namespace
@@ -179,11 +201,9 @@ const Framework* framework_of_distribution(const std::string& name, const Catalo
   return name.empty() ? nullptr : catalog.framework_of_package(name);
 }
 
-std::vector<Spelling> read_requirements_file(const std::string& path, const ReadFile& read,
-                                             const MarkerFacts& facts, const Catalog& catalog) {
-  Reader reader(read, facts, catalog);
-  reader.read_file(path, false);
-  return reader.finish();
+void add_requirements_files(Request& request, const Strings& paths, const ReadFile& read,
+                            const Site& site, const Catalog& catalog) {
+  if (!paths.empty()) Reader(request, site, catalog).read(read_pip_files(paths, read));
 }
 
 Requirements requirements_of(const std::vector<Spelling>& distributions, const Catalog& catalog) {
@@ -198,9 +218,10 @@ Requirements requirements_of(const std::vector<Spelling>& distributions, const C
     const bool outranked = std::ranges::any_of(distributions, [&](const Spelling& other) {
       return rank(other.name) < rank(spelling.name) && other.range.starts_with("==");
     });
-    spelling.range = outranked ? "" : exact_range(spelling.range);
     try {
-      add_requirement(requirements, framework_requirement(spelling, *framework));
+      Requirement next = framework_requirement(spelling, *framework, VersionRange::Short::padded);
+      if (outranked) next.range = {};
+      add_requirement(requirements, next);
     } catch (const Error& error) {
       throw error.within(spelling.name);
     }

@@ -3,19 +3,16 @@
 // Requirements as pip keeps them: in requirements files, and as installed distributions. Packages
 // that the catalog does not know are passed over, and versions mean what they mean to pip.
 
-#include <functional>
-#include <optional>
-
-#include "resolve/marker.hpp"
+#include "resolve/pip_file.hpp"
 #include "resolve/request.hpp"
+#include "resolve/site.hpp"
 
 namespace gpuenv {
 
-using ReadFile = std::function<std::string(const std::string& path)>;
-
-// The GPU-related lines of a file and of those that it includes, in order.
-std::vector<Spelling> read_requirements_file(const std::string& path, const ReadFile& read,
-                                             const MarkerFacts& facts, const Catalog& catalog);
+// Adds what the files ask for, the names that they pass over and their warnings. Markers are held
+// against the site and the request's Python.
+void add_requirements_files(Request& request, const Strings& paths, const ReadFile& read,
+                            const Site& site, const Catalog& catalog);
 
 // The framework that a pip distribution belongs to, if any.
 const Framework* framework_of_distribution(const std::string& name, const Catalog& catalog);

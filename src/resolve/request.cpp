@@ -4,23 +4,32 @@
 
 #include <cctype>
 
+#include "resolve/build_tag.hpp"
+
 namespace gpuenv {
 namespace {
 
-constexpr std::string_view relation_characters = "<>=!~,";
-
-// Puts `tensorflow == 2.4` and `tensorflow 2.4` together again, and parts "tensorflow torch".
+// Puts `tensorflow == 2.4` and `tensorflow 2.4` together again, and parts "tensorflow torch". A
+// marker reaches to the end of its argument.
 Strings regroup(const Strings& arguments) {
+  constexpr std::string_view opening = "<>=!~,@[(";
+  constexpr std::string_view continuing = "<>=!~,@[()]";
   Strings grouped;
-  for (const std::string& word : words(join(arguments, " "))) {
-    const bool open = !grouped.empty() && has(relation_characters, grouped.back().back());
-    const bool number = std::isdigit(static_cast<unsigned char>(word[0])) != 0;
-    const bool continues = has(relation_characters, word[0]) || word[0] == '[' || word[0] == '(';
-    if (grouped.empty() || !(open || number || continues)) {
-      grouped.push_back(word);
-    } else {
-      grouped.back() += (number && !open ? " " : "") + word;
+  for (const std::string& given : arguments) {
+    const std::string argument = with_plain_spaces(given);
+    const size_t marker = std::min(argument.find(';'), argument.size());
+    for (const std::string& word : words(argument.substr(0, marker))) {
+      const bool open = !grouped.empty() && has(opening, grouped.back().back());
+      const bool number = std::isdigit(static_cast<unsigned char>(word[0])) != 0;
+      if (grouped.empty() || !(open || number || has(continuing, word[0]))) {
+        grouped.push_back(word);
+      } else {
+        grouped.back() += (number && !open ? " " : "") + word;
+      }
     }
+    if (marker == argument.size()) continue;
+    if (grouped.empty()) grouped.emplace_back();
+    grouped.back() += argument.substr(marker);
   }
   return grouped;
 }
@@ -53,12 +62,32 @@ Strings regroup(const Strings& arguments) {
                   hints);
 }
 
-Requirement parse_one(const std::string& text, const Catalog& catalog) {
-  const Spelling spelling = read_spelling(text);
+// The range with `local` on each clause that names one version; nothing if no clause does.
+std::optional<std::string> with_local(const std::string& range, const std::string& local) {
+  Strings clauses = split(range, ',');
+  bool placed = false;
+  for (std::string& clause : clauses) {
+    if (clause.find_first_of("<>!~*") != std::string::npos) continue;
+    clause += "+" + local;
+    placed = true;
+  }
+  return placed ? std::optional(join(clauses, ",")) : std::nullopt;
+}
+
+Requirement requirement_of(Dependency dependency, const std::string& text, const Catalog& catalog) {
+  const bool unversioned = !dependency.url.empty() && dependency.specifier.empty();
+  // Other package managers write torch@2.1.
+  if (unversioned) dependency.specifier = dependency.url;
+  const Spelling spelling = spelling_of(dependency);
   const Framework* framework = catalog.framework(spelling.name);
   if (framework == nullptr) framework = catalog.framework_of_package(spelling.name);
   const Family* family = catalog.family(spelling.name);
   if (framework == nullptr && family == nullptr) refuse_name(spelling.name, catalog);
+  if (unversioned && dependency.url.find_first_of("/:") != std::string::npos) {
+    throw bad_input("bad_requirement",
+                    fmt::format("the location of {} does not say its version", spelling.name),
+                    {"name the version, or the environment that has it with --python"});
+  }
   try {
     if (framework != nullptr) return framework_requirement(spelling, *framework);
     return {.name = family->name, .range = VersionRange(spelling.range)};
@@ -69,48 +98,46 @@ Requirement parse_one(const std::string& text, const Catalog& catalog) {
 
 }  // namespace
 
-Spelling read_spelling(const std::string& text) {
-  const size_t name_end = std::min(text.find_first_of("<>=!~[( \t@+"), text.size());
-  Spelling spelling{.name = package_name(text.substr(0, name_end))};
-  std::string_view rest = trim(std::string_view(text).substr(name_end));
-  if (spelling.name.empty() || (rest.starts_with('[') && !contains(rest, "]"))) {
-    throw bad_input("bad_requirement", fmt::format("'{}' is not a requirement", text),
-                    {"write a name and a version, such as tensorflow==2.4"});
-  }
-  if (rest.starts_with('[')) {
-    for (const std::string& extra : split(rest.substr(1, rest.find(']') - 1), ',')) {
-      spelling.extras.push_back(package_name(trim(extra)));
-    }
-    rest = trim(rest.substr(rest.find(']') + 1));
-  }
-  if (rest.starts_with('(') && rest.ends_with(')')) rest = rest.substr(1, rest.size() - 2);
-  if (rest.starts_with('@')) rest.remove_prefix(1);
-  Strings clauses = split(rest, ',');
+Spelling spelling_of(const Dependency& dependency) {
+  Spelling spelling{dependency.name, dependency.extras};
+  Strings clauses = split(dependency.specifier, ',');
   for (std::string& clause : clauses) {
-    if (const size_t plus = clause.find('+'); plus != std::string::npos)
-      spelling.tag = lower(trim(clause.substr(plus + 1)));
-    clause.erase(std::min({clause.find('+'), clause.find(".post"),
-                           clause.size()}));  // A post-release has the same needs.
+    const size_t plus = clause.rfind('+');
+    if (plus == std::string::npos || clause.starts_with("!=")) continue;
+    spelling.tag = lower(trim(clause.substr(plus + 1)));
+    clause.erase(plus);
   }
   spelling.range = join(clauses, ",");
   return spelling;
 }
 
-Requirement framework_requirement(const Spelling& spelling, const Framework& framework) {
-  if (spelling.tag.starts_with("cpu")) {
-    throw bad_input("cpu_build", "this is a build for the CPU alone",
-                    {fmt::format("ask for a GPU build: gpuenv plan {}",
-                                 shell_word(framework.name + spelling.range))});
+Spelling read_spelling(const std::string& text) { return spelling_of(parse_pip_dependency(text)); }
+
+Error cpu_build_error(const Requirement& requirement) {
+  return bad_input("cpu_build", "this is a build for the CPU alone",
+                   {fmt::format("ask for a GPU build: gpuenv plan {}",
+                                shell_word(requirement.name + requirement.range.text()))});
+}
+
+Requirement framework_requirement(const Spelling& spelling, const Framework& framework,
+                                  VersionRange::Short meaning) {
+  Requirement requirement{framework.name, VersionRange(spelling.range, meaning),
+                          variant_in_tag(spelling.tag, framework)};
+  if (spelling.tag.starts_with("cpu") || spelling.tag.ends_with("cpu"))
+    throw cpu_build_error(requirement);
+  if (requirement.variant.empty() && !spelling.tag.empty()) {
+    const auto local = with_local(spelling.range, spelling.tag);
+    if (local && !is_hardware_tag(spelling.tag)) {
+      requirement.range = VersionRange(*local, meaning);
+    } else {
+      requirement.variant = spelling.tag;
+    }
   }
-  Requirement requirement{framework.name, VersionRange(spelling.range), spelling.tag};
   if (has(framework.builds, spelling.name, &Build::package)) requirement.package = spelling.name;
-  // jaxlib's tag "cuda11.cudnn86" and jax's extra "cuda12-local" each start with a variant.
-  const std::string tag_start = spelling.tag.substr(0, spelling.tag.find(".cudnn"));
-  if (has(framework.builds, tag_start, &Build::variant)) requirement.variant = tag_start;
+  // jax's extra "cuda12-local" starts with a variant.
   for (const std::string& extra : spelling.extras) {
     const std::string start = extra.substr(0, extra.find('-'));
-    if (!start.empty() && has(framework.builds, start, &Build::variant))
-      requirement.variant = start;
+    if (has(framework.builds, start, &Build::variant)) requirement.variant = start;
   }
   return requirement;
 }
@@ -131,16 +158,36 @@ void add_requirement(Requirements& requirements, const Requirement& next) {
   same->range.narrow(next.range);
 }
 
+void add_arguments(Request& request, const Strings& arguments, const MarkerFacts& facts,
+                   const Catalog& catalog) {
+  Strings excluded;
+  for (const std::string& text : regroup(arguments)) {
+    const Dependency dependency = parse_pip_dependency(text);
+    const Requirement requirement = requirement_of(dependency, text, catalog);
+    if (evaluate_marker(dependency.marker, facts) == false) {
+      excluded.push_back(requirement.name);
+    } else {
+      add_requirement(request.requirements, requirement);
+    }
+  }
+  for (const std::string& name : excluded) {
+    if (!has(request.requirements, name, &Requirement::name)) add_once(request.passed_over, name);
+  }
+}
+
 Requirements parse_requirements(const Strings& arguments, const Catalog& catalog) {
-  Requirements requirements;
-  for (const std::string& text : regroup(arguments))
-    add_requirement(requirements, parse_one(text, catalog));
-  return requirements;
+  Request request;
+  add_arguments(request, arguments, {}, catalog);
+  return request.requirements;
 }
 
 Strings requirement_names(const Strings& arguments) {
   Strings names;
-  for (const std::string& text : regroup(arguments)) names.push_back(read_spelling(text).name);
+  for (const std::string& text : regroup(arguments)) {
+    // The name of a file, such as torch/requirements.txt, says nothing of what it holds.
+    const std::string name = contains(text, "/") ? "" : leading_name(text);
+    names.push_back(name.empty() ? text : name);
+  }
   return names;
 }
 

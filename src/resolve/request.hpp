@@ -4,6 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/dependency.hpp"
+#include "base/error.hpp"
+#include "base/marker.hpp"
 #include "model/catalog.hpp"
 
 namespace gpuenv {
@@ -38,16 +41,25 @@ struct Spelling {
   std::string name;
   Strings extras;
   std::string range;
-  std::string tag;  // The build tag after "+".
+  std::string tag;  // What follows "+" in the version that is asked for.
 };
 
-// Throws if there is no name.
+Spelling spelling_of(const Dependency& dependency);
+// Throws if it is no dependency. A marker is not looked at.
 Spelling read_spelling(const std::string& text);
-// For a spelling whose name is this framework's, or one of its packages'.
-Requirement framework_requirement(const Spelling& spelling, const Framework& framework);
+// For a spelling whose name is this framework's, or one of its packages'. A tag that names a build,
+// known or not, becomes the variant; any other stays in the range as a local version.
+Requirement framework_requirement(const Spelling& spelling, const Framework& framework,
+                                  VersionRange::Short meaning = VersionRange::Short::series);
+// The refusal of a wish for a build without GPU code.
+Error cpu_build_error(const Requirement& requirement);
 
 // Reads requirements as users spell them, also where the shell has split one at its spaces.
 // Throws on an unknown name, and suggests the nearest.
+// One whose marker is false is passed over.
+void add_arguments(Request& request, const Strings& arguments, const MarkerFacts& facts,
+                   const Catalog& catalog);
+// The same, where neither the machine nor Python is known.
 Requirements parse_requirements(const Strings& arguments, const Catalog& catalog);
 // Only their names, as spelled.
 Strings requirement_names(const Strings& arguments);

@@ -12,7 +12,14 @@ TEST(Requirements, AreReadAsUsersSpellThem) {
       {{"tensorflow", "2.4"}, "tensorflow==2.4"},
       {{"tensorflow_gpu=2.4"}, "tensorflow==2.4"},
       {{"tensorflow[and-cuda]~=2.15.0"}, "tensorflow~=2.15.0"},
-      {{"tensorflow==2.15.0.post1"}, "tensorflow==2.15.0"},
+      {{"tensorflow==2.15.0.post1"}, "tensorflow==2.15.0.post1"},
+      {{"tensorflow==2.4.0-RC3"}, "tensorflow==2.4.0rc3"},
+      {{"torch@2.1"}, "torch==2.1"},
+      {{"\u00A0torch\u00A0==2.1"}, "torch==2.1"},
+      {{"jax[ cuda12_pip, tpu ] ( >=0.4, )"}, "jax>=0.4+cuda12"},
+      {{"torch==2.1; os_name == 'posix'", "jax ; os_name == 'nt'"}, "torch==2.1"},
+      {{"torch", "@", "https://example.com/torch-2.1.2%2Bcu118-cp39-cp39-linux_x86_64.whl"},
+       "torch==2.1.2+cu118"},
       {{"tf>=2.3, <2.5"}, "tensorflow>=2.3,<2.5"},
       {{"tf>=2.3", "tensorflow (<2.5)"}, "tensorflow>=2.3,<2.5"}};
   for (const auto& [words, expected] : cases) {
@@ -20,6 +27,25 @@ TEST(Requirements, AreReadAsUsersSpellThem) {
     ASSERT_EQ(requirements.size(), 1U) << expected;
     EXPECT_EQ(to_text(requirements[0]), expected);
   }
+}
+
+TEST(Requirements, OnlyATagThatNamesHardwareIsAVariant) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"2.1.0a0+32f93b1", "2.1.0a0+32f93b1", ""},
+      {"2.4.0a0+07cecf4168.nv24.05", "2.4.0a0+07cecf4168.nv24.5", ""},
+      {"2.1.0a0+32f93b1+cu118", "2.1.0a0+32f93b1", "cu118"},
+      {"2.6.0.dev20241112+cu121", "2.6.0.dev20241112", "cu121"},
+      {"2.1.0+cu121.with.pypi.cudnn", "2.1.0", "cu121"},
+      {"2.6.0+rocm6.2.4", "2.6.0", "rocm6.2.4"},
+      {"2.1.2+cu1180", "2.1.2", "cu1180"},
+      {"2.1.2+cu999", "2.1.2", "cu999"}};
+  for (const auto& [version, pinned, variant] : cases) {
+    const Requirement requirement = parse_requirements({"torch==" + version}, catalog()).at(0);
+    EXPECT_EQ(requirement.range.pinned().text(), pinned);
+    EXPECT_TRUE(requirement.range.accepts(Version(pinned))) << version;
+    EXPECT_EQ(requirement.variant, variant);
+  }
+  EXPECT_EQ(parse_requirements({"torch!=2.1.2+cu118"}, catalog()).at(0).variant, "");
 }
 
 TEST(Gpus, AreReadAsUsersSpellThem) {
