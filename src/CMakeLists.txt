@@ -1,7 +1,7 @@
 # One library for each folder. A module may use only those that it names, which all stand above it.
 function(gpuenv_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;OUTSIDE")
-  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
   add_library(gpuenv_${name} STATIC ${sources})
   list(TRANSFORM arg_USES PREPEND gpuenv_)
   target_include_directories(gpuenv_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -34,6 +34,7 @@ gpuenv_module(sys USES base OUTSIDE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_
 target_include_directories(gpuenv_sys SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 gpuenv_module(loader USES sys)
 gpuenv_module(probe USES model loader)
+gpuenv_module(slurm USES model sys)
 gpuenv_module(fetch USES model sys OUTSIDE PkgConfig::yaml)
 target_include_directories(gpuenv_fetch SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 target_compile_definitions(gpuenv_fetch PRIVATE GPUENV_BUNDLED=$<BOOL:${GPUENV_BUNDLE}>)
@@ -53,10 +54,10 @@ gpuenv_embed(model builtin_data model/catalog.hpp "compat/*.json" "manifests/*.j
 
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 gpuenv_module(doctor USES resolve probe OUTSIDE PkgConfig::re2)
-gpuenv_embed(doctor doctor_data doctor/data.hpp "compat/doctor/*.json")
+gpuenv_embed(doctor builtin_doctor_data doctor/data.hpp "compat/doctor/*.json")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gpuenv ${cli_sources})
 target_link_libraries(gpuenv PRIVATE gpuenv_resolve gpuenv_probe gpuenv_prefix gpuenv_selftest CLI11::CLI11)
-target_link_libraries(gpuenv PRIVATE gpuenv_doctor gpuenv_image gpuenv_engine)
+target_link_libraries(gpuenv PRIVATE gpuenv_doctor gpuenv_image gpuenv_engine gpuenv_slurm)
 target_compile_definitions(gpuenv PRIVATE GPUENV_VERSION="${PROJECT_VERSION}")

@@ -50,7 +50,7 @@ void check_usage(const Invocation& invocation, const DoctorArguments& arguments)
   }
 }
 
-Hits read_log(const std::string& path, const Knowledge& knowledge) {
+Hits read_log(const std::string& path, const DoctorData& doctor_data) {
   const Fd file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const auto fail = [&] {
     return bad_input("unreadable_input",
@@ -58,7 +58,7 @@ Hits read_log(const std::string& path, const Knowledge& knowledge) {
                      {"check the path of the log"});
   };
   if (!file) throw fail();
-  return LogReader(knowledge).read([&](char* buffer, size_t size) {
+  return LogReader(doctor_data).read([&](char* buffer, size_t size) {
     const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), buffer, size));
     if (count < 0) throw fail();
     return static_cast<size_t>(count);
@@ -78,96 +78,95 @@ std::string machine_flags(const MachineArguments& arguments) {
   return flags;
 }
 
-void choose_machine(Scene& scene, const Invocation& invocation, const DoctorArguments& arguments,
-                    const Question& question) {
-  scene.machine_flags = machine_flags(arguments.machines);
-  if (!scene.machine_flags.empty()) {
-    scene.site = load_site(invocation, arguments.machines, scene.catalog, arguments.words);
+void choose_machine(Setup& setup, const Invocation& invocation, const DoctorArguments& arguments,
+                    const DiagnosisInput& input) {
+  setup.machine_flags = machine_flags(arguments.machines);
+  if (!setup.machine_flags.empty()) {
+    setup.site = load_site(invocation, arguments.machines, setup.catalog, arguments.words);
     return;
   }
-  Machine machine = probe(invocation.environment, scene.catalog, {.driver = !question.log_only});
+  Machine machine = probe(invocation.environment, setup.catalog, {.driver = !input.log_only});
   machine.name = "this machine";
-  const Machine& logged = question.log_facts.machine;
-  if (!question.log_only) scene.local = machine;
+  const Machine& logged = input.log_facts.machine;
+  if (!input.log_only) setup.local = machine;
   // On a login node, the log knows more about the GPUs than the machine does.
   const bool bare = machine.gpus.empty() && !machine.driver.version.known();
-  if (question.log_only || (bare && (logged.driver.version.known() || !logged.gpus.empty()))) {
+  if (input.log_only || (bare && (logged.driver.version.known() || !logged.gpus.empty()))) {
     machine = {
         .name = logged.name, .arch = machine.arch, .driver = logged.driver, .gpus = logged.gpus};
-    scene.local.reset();
+    setup.local.reset();
   }
-  scene.site = make_site({machine});
+  setup.site = make_site({machine});
 }
 
-// Returns the lock of the prefix, after which the scene has the environment of its activation.
-std::optional<Lock> enter_prefix(Scene& scene, const Invocation& invocation,
-                                 const DoctorArguments& arguments, Question& question) {
+// Returns the lock of the prefix, after which the setup has the environment of its activation.
+std::optional<Lock> enter_prefix(Setup& setup, const Invocation& invocation,
+                                 const DoctorArguments& arguments, DiagnosisInput& input) {
   const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
-  scene.prefix = prefix.folder();
+  setup.prefix = prefix.folder();
   if (!prefix.current() && name_taken(prefix.folder() / "bin/python")) return std::nullopt;
   const Generation generation = prefix.require_current();
   const Lock lock = lock_of(generation);
-  scene.environment = activated(scene.environment, lock, prefix.folder(), generation.folder);
+  setup.environment = activated(setup.environment, lock, prefix.folder(), generation.folder);
   if (Strings drift = prefix.describe_drift(); !drift.empty()) {
     Finding finding{
         "prefix_drift", Severity::error, "the prefix is no longer what its lock says",
         std::move(drift),
-        fmt::format("gpuenv apply --lock {0}/gpuenv.lock --prefix {0}", shell_word(scene.prefix))};
+        fmt::format("gpuenv apply --lock {0}/gpuenv.lock --prefix {0}", shell_word(setup.prefix))};
     for (const std::string& soname : lock.sonames) finding.explains.push_back(stem_of(soname));
-    question.known.push_back(std::move(finding));
+    input.known.push_back(std::move(finding));
   }
   return lock;
 }
 
-void choose_python(Scene& scene, const DoctorArguments& arguments) {
+void choose_python(Setup& setup, const DoctorArguments& arguments) {
   if (!arguments.python.empty())
-    return add_python(scene, read_python(arguments.python, scene.environment));
+    return add_python(setup, read_python(arguments.python, setup.environment));
   if (!arguments.prefix.empty()) {
-    if (name_taken(scene.prefix + "/bin/python"))
-      add_python(scene, read_python(scene.prefix, scene.environment));
+    if (name_taken(setup.prefix + "/bin/python"))
+      add_python(setup, read_python(setup.prefix, setup.environment));
     return;
   }
   if (arguments.words.empty() && arguments.binary.empty() && !arguments.log_only)
-    add_python_on_path(scene);
+    add_python_on_path(setup);
 }
 
-void choose_workloads(Scene& scene, const Invocation& invocation, const DoctorArguments& arguments,
-                      Question& question) {
-  if (!question.log_only) scene.prefix = value_of(scene.environment, "GPUENV_PREFIX");
-  const std::optional<Lock> lock = arguments.prefix.empty()
-                                       ? std::nullopt
-                                       : enter_prefix(scene, invocation, arguments, question);
-  choose_python(scene, arguments);
-  add_requirements(scene, parse_requirements(arguments.words, scene.catalog));
+void choose_workloads(Setup& setup, const Invocation& invocation, const DoctorArguments& arguments,
+                      DiagnosisInput& input) {
+  if (!input.log_only) setup.prefix = value_of(setup.environment, "GPUENV_PREFIX");
+  const std::optional<Lock> lock =
+      arguments.prefix.empty() ? std::nullopt : enter_prefix(setup, invocation, arguments, input);
+  choose_python(setup, arguments);
+  add_requirements(setup, parse_requirements(arguments.words, setup.catalog));
   if (!arguments.binary.empty()) {
     fs::path path = arguments.binary;
     if (!name_taken(path) && !contains(arguments.binary, "/"))
-      path = find_program(arguments.binary, scene.environment);
+      path = find_program(arguments.binary, setup.environment);
     if (!is_file(path)) {
       throw bad_input(
           "unreadable_input",
           fmt::format("{} is {}", arguments.binary, is_folder(path) ? "a folder" : "not a file"),
           {"name a program or a shared library; for a Python environment, use --python"});
     }
-    if (scene.system.file(fs::absolute(path)).file.bytes().starts_with("#!")) {
+    if (setup.system.file(fs::absolute(path)).file.bytes().starts_with("#!")) {
       throw bad_input("bad_binary", arguments.binary + " is a script",
                       {"name its interpreter; for Python, use --python"});
     }
-    scene.workloads.push_back(binary_workload(path));
+    setup.workloads.push_back(binary_workload(path));
   }
-  if (!lock || !scene.workloads.empty()) return;
+  if (!lock || !setup.workloads.empty()) return;
   for (const LockedFramework& locked : lock->frameworks) {
     const std::string tag = locked.variant.empty() ? "" : "+" + locked.variant;
-    scene.workloads.push_back(
-        framework_workload(locked.name, locked.version.text() + tag, "", scene.catalog));
+    setup.workloads.push_back(
+        framework_workload(locked.name, locked.version.text() + tag, "", setup.catalog));
   }
   if (!lock->frameworks.empty()) return;
   const auto toolkit = lock->versions.find(lock->platform);
-  scene.workloads.push_back(
+  setup.workloads.push_back(
       {.label = join(lock->requirements, " "),
        .platform = lock->platform,
        .toolkit = toolkit == lock->versions.end() ? Version() : toolkit->second,
-       .requirements = parse_requirements(lock->requirements, scene.catalog),
+       .requirements = parse_requirements(lock->requirements, setup.catalog),
        .sonames = lock->sonames});
 }
 
@@ -179,11 +178,11 @@ void print_report(const Output& output, const Invocation& invocation,
   if (const passwd* entry = ::getpwuid(::getuid())) account["USER"] = entry->pw_name;
   std::vector<Environment> environments{
       invocation.environment,
-      result.scene.environment,
+      result.setup.environment,
       account,
       {{"HOME", real_path(value_of(invocation.environment, "HOME"))}},
-      result.question.baseline.value_or(Environment())};
-  for (const Node& node : result.scene.site.nodes) {
+      result.input.baseline.value_or(Environment())};
+  for (const Node& node : result.setup.site.nodes) {
     if (!arguments.machines.hosts.empty())
       environments.push_back({{"HOST", node.label.substr(0, node.label.find(" ("))}});
   }
@@ -195,25 +194,25 @@ Exit run(const Invocation& invocation, const DoctorArguments& arguments) {
   const Output output(invocation);
   check_usage(invocation, arguments);
   const Catalog catalog = load_catalog(invocation);
-  const Knowledge knowledge = read_knowledge(doctor_data());
+  const DoctorData doctor_data = read_doctor_data(builtin_doctor_data());
   const Environment environment =
       arguments.env.empty() ? invocation.environment : read_environment(arguments.env);
-  Question question{.log_only = arguments.log_only};
-  if (!arguments.baseline.empty()) question.baseline = read_environment(arguments.baseline);
+  DiagnosisInput input{.log_only = arguments.log_only};
+  if (!arguments.baseline.empty()) input.baseline = read_environment(arguments.baseline);
   if (!arguments.log.empty()) {
-    question.log = read_log(arguments.log, knowledge);
-    question.log_facts = facts_of(*question.log, catalog);
+    input.log = read_log(arguments.log, doctor_data);
+    input.log_facts = facts_of(*input.log, catalog);
   }
 
   const std::string named_root = value_of(invocation.environment, "GPUENV_PROBE_ROOT");
   const fs::path root = named_root.empty() ? "/" : real_path(named_root);
   LoaderSystem system(root, environment);
-  Scene scene{catalog, knowledge, system, root, arguments.log_only ? Environment() : environment};
-  choose_machine(scene, invocation, arguments, question);
-  choose_workloads(scene, invocation, arguments, question);
-  const Diagnosis diagnosis = diagnose(scene, question);
+  Setup setup{catalog, doctor_data, system, root, arguments.log_only ? Environment() : environment};
+  choose_machine(setup, invocation, arguments, input);
+  choose_workloads(setup, invocation, arguments, input);
+  const Diagnosis diagnosis = diagnose(setup, input);
 
-  const DoctorResult result{scene, question, diagnosis};
+  const DoctorResult result{setup, input, diagnosis};
   output.object(to_json(result));
   arguments.report ? print_report(output, invocation, arguments, result)
                    : print_text(output, result);

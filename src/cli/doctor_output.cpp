@@ -14,37 +14,37 @@ std::string describe_machine(const Driver& driver, const std::vector<Gpu>& gpus)
 
 // What was looked at, and what could not be.
 std::vector<Strings> summary(const DoctorResult& result) {
-  const Scene& scene = result.scene;
-  const LogFacts& facts = result.question.log_facts;
+  const Setup& setup = result.setup;
+  const LogFacts& facts = result.input.log_facts;
   std::vector<Strings> rows;
-  if (!scene.python.executable.empty())
-    rows.push_back({"Python", fmt::format("{} ({})", scene.python.executable.string(),
-                                          scene.python.version.text())});
-  if (!scene.prefix.empty()) rows.push_back({"Prefix", scene.prefix});
-  for (const Workload& workload : scene.workloads) {
+  if (!setup.python.executable.empty())
+    rows.push_back({"Python", fmt::format("{} ({})", setup.python.executable.string(),
+                                          setup.python.version.text())});
+  if (!setup.prefix.empty()) rows.push_back({"Prefix", setup.prefix});
+  for (const Workload& workload : setup.workloads) {
     std::string text = workload.binary.empty() ? workload.label : workload.binary;
     if (workload.toolkit.known() && workload.platform != "cpu")
-      text += fmt::format(", for {} {}", scene.catalog.title(workload.platform),
+      text += fmt::format(", for {} {}", setup.catalog.title(workload.platform),
                           workload.toolkit.text());
     if (workload.recipe != nullptr && workload.build == nullptr) text += "; judged by its files";
     if (workload.recipe == nullptr && workload.build != nullptr && workload.build->own_libraries)
       text += "; the libraries in its wheel were not checked, which takes --python";
     rows.push_back({"Checked", text});
   }
-  if (scene.workloads.empty() && !result.question.log)
+  if (setup.workloads.empty() && !result.input.log)
     rows.push_back(
         {"Checked",
          "the driver and the environment only: found no GPU framework; name one with --python"});
-  for (const Node& node : scene.site.nodes) {
+  for (const Node& node : setup.site.nodes) {
     const bool bare = node.gpus.empty() && !node.driver.version.known();
-    if (bare && result.question.log_only) continue;
+    if (bare && result.input.log_only) continue;
     rows.push_back({"Machine", bare
                                    ? "no driver and no GPU, so those checks were not run; name "
                                      "them with --driver and --gpu"
                                    : node.label + ": " + describe_machine(node.driver, node.gpus)});
   }
-  if (result.question.log) {
-    const auto& hits = *result.question.log;
+  if (result.input.log) {
+    const auto& hits = *result.input.log;
     const auto count = std::count_if(hits.begin(), hits.end(),
                                      [](const Hit& hit) { return !hit.signature->rules.empty(); });
     Strings parts{count == 0 ? "no error message that gpuenv knows"
@@ -52,7 +52,7 @@ std::vector<Strings> summary(const DoctorResult& result) {
     for (const auto& [name, version] : facts.frameworks)
       parts.emplace_back(trim(name + " " + version));
     if (facts.toolkit.known()) parts.push_back("toolkit " + facts.toolkit.text());
-    if (!result.question.log_only && facts.machine.driver.version.known())
+    if (!result.input.log_only && facts.machine.driver.version.known())
       parts.push_back(describe_machine(facts.machine.driver, facts.machine.gpus));
     rows.push_back({"Log", join(parts, "; ")});
   }
@@ -60,7 +60,7 @@ std::vector<Strings> summary(const DoctorResult& result) {
 }
 
 bool about_binary(const DoctorResult& result) {
-  return std::any_of(result.scene.workloads.begin(), result.scene.workloads.end(),
+  return std::any_of(result.setup.workloads.begin(), result.setup.workloads.end(),
                      [](const Workload& workload) { return !workload.binary.empty(); });
 }
 
@@ -159,7 +159,7 @@ JsonOut to_json(const DoctorResult& result) {
                                      {"assumed", row.assumed}});
            }));
   JsonOut frameworks = JsonOut::array();
-  for (const Workload& workload : result.scene.workloads) {
+  for (const Workload& workload : result.setup.workloads) {
     if (workload.name.empty()) continue;
     frameworks.push(JsonOut::object({{"name", workload.name},
                                      {"version", workload.version},
@@ -168,13 +168,13 @@ JsonOut to_json(const DoctorResult& result) {
                                      {"known_build", workload.build != nullptr}}));
   }
   json.set("frameworks", std::move(frameworks));
-  json.set("machines", JsonOut::array(result.scene.site.nodes, [](const Node& node) {
+  json.set("machines", JsonOut::array(result.setup.site.nodes, [](const Node& node) {
              return JsonOut::object({{"name", node.label},
                                      {"driver", node.driver.version},
                                      {"gpus", gpus_json(node.gpus)}});
            }));
-  if (result.question.log) json.set("log", log_json(result.question.log_facts));
-  if (result.question.baseline) {
+  if (result.input.log) json.set("log", log_json(result.input.log_facts));
+  if (result.input.baseline) {
     json.set("changes", JsonOut::array(result.diagnosis.changes, [](const LibraryChange& change) {
                return JsonOut::object({{"name", change.name},
                                        {"before", JsonOut::text_or_null(change.before)},
@@ -200,7 +200,7 @@ void print_text(const Output& output, const DoctorResult& result) {
     for (const std::string& line : details(findings, i)) output.line("  " + line);
   }
   output.line();
-  const bool unexplained = result.question.log && findings.empty();
+  const bool unexplained = result.input.log && findings.empty();
   output.line(unexplained ? "No fault that gpuenv knows." : verdict(findings));
 }
 
@@ -222,7 +222,7 @@ std::string to_markdown(const DoctorResult& result) {
   }
   lines.clear();
   for (const auto& [name, value] :
-       result.question.log_only ? Environment() : result.scene.environment) {
+       result.input.log_only ? Environment() : result.setup.environment) {
     if (matches_any({"PATH", "LD_*", "CUDA_HOME", "CUDA_PATH", "*_VISIBLE_DEVICES", "ROCM_PATH",
                      "HSA_*", "XLA_FLAGS"},
                     name))

@@ -8,8 +8,8 @@
 namespace gpuenv {
 
 struct DoctorResult {
-  const Scene& scene;
-  const Question& question;
+  const Setup& setup;
+  const DiagnosisInput& input;
   const Diagnosis& diagnosis;
 };
 

@@ -8,7 +8,7 @@
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "model/cluster.hpp"
-#include "probe/slurm.hpp"
+#include "slurm/nodes.hpp"
 #include "sys/interrupt.hpp"
 
 namespace gpuenv {

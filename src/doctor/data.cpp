@@ -29,7 +29,7 @@ Opener read_opener(const JsonIn& json) {
           json.texts("variables")};
 }
 
-Signature read_signature(const JsonIn& json, const Knowledge& knowledge) {
+Signature read_signature(const JsonIn& json, const DoctorData& doctor_data) {
   json.allow_keys({"texts", "rules", "causes", "framework", "vague", "source"});
   Signature signature{json.texts("texts"), {}, json.text("framework"), json.flag("vague")};
   for (const JsonIn& item : json.items("rules")) {
@@ -42,7 +42,7 @@ Signature read_signature(const JsonIn& json, const Knowledge& knowledge) {
   if (json.find("causes")) signature.rules.push_back({{}, json.texts("causes")});
   for (const Signature::Rule& rule : signature.rules) {
     for (const std::string& code : rule.causes) {
-      if (!knowledge.causes.contains(code)) json.fail("no cause is named " + code);
+      if (!doctor_data.causes.contains(code)) json.fail("no cause is named " + code);
     }
   }
   return signature;
@@ -50,30 +50,33 @@ Signature read_signature(const JsonIn& json, const Knowledge& knowledge) {
 
 }  // namespace
 
-Knowledge read_knowledge(const std::vector<DataFile>& files) {
-  Knowledge knowledge;
+DoctorData read_doctor_data(const std::vector<DataFile>& files) {
+  DoctorData doctor_data;
   std::vector<JsonIn> signatures;
   for (const DataFile& file : files) {
     const JsonIn json = JsonIn::parse(file.text, file.origin, "bad_data");
     json.check_schema();
     json.allow_keys({"schema", "recipes", "openers", "tolerated", "torch_symbols", "helpers", "ptx",
                      "causes", "signatures"});
-    for (const JsonIn& item : json.items("recipes")) knowledge.recipes.push_back(read_recipe(item));
-    for (const JsonIn& item : json.items("openers")) knowledge.openers.push_back(read_opener(item));
+    for (const JsonIn& item : json.items("recipes"))
+      doctor_data.recipes.push_back(read_recipe(item));
+    for (const JsonIn& item : json.items("openers"))
+      doctor_data.openers.push_back(read_opener(item));
     for (const JsonIn& item : json.items("tolerated"))
-      knowledge.tolerated[item["name"].text()] = item.texts("sonames");
+      doctor_data.tolerated[item["name"].text()] = item.texts("sonames");
     for (const std::string& pattern : json.texts("torch_symbols"))
-      knowledge.torch_symbols.push_back(pattern);
-    for (const auto& [name, item] : json.members("helpers")) knowledge.helpers[name] = item.text();
+      doctor_data.torch_symbols.push_back(pattern);
+    for (const auto& [name, item] : json.members("helpers"))
+      doctor_data.helpers[name] = item.text();
     for (const auto& [isa, item] : json.members("ptx"))
-      knowledge.cuda_of_ptx[Version(isa)] = item.version();
+      doctor_data.cuda_of_ptx[Version(isa)] = item.version();
     for (const auto& [code, item] : json.members("causes"))
-      knowledge.causes[code] = {item["summary"].text(), item["fix"].text()};
+      doctor_data.causes[code] = {item["summary"].text(), item["fix"].text()};
     for (const JsonIn& item : json.items("signatures")) signatures.push_back(item);
   }
   for (const JsonIn& item : signatures)
-    knowledge.signatures.push_back(read_signature(item, knowledge));
-  return knowledge;
+    doctor_data.signatures.push_back(read_signature(item, doctor_data));
+  return doctor_data;
 }
 
 }  // namespace gpuenv

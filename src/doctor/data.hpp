@@ -57,7 +57,7 @@ struct Signature {
   bool vague = false;  // It follows from many faults, and yields to any other message.
 };
 
-struct Knowledge {
+struct DoctorData {
   std::vector<Recipe> recipes;
   std::vector<Opener> openers;
   std::map<std::string, Strings> tolerated;  // Sonames that are known to work under another's name.
@@ -70,8 +70,8 @@ struct Knowledge {
 };
 
 // compat/doctor/, as built into the binary.
-std::vector<DataFile> doctor_data();
+std::vector<DataFile> builtin_doctor_data();
 
-Knowledge read_knowledge(const std::vector<DataFile>& files);
+DoctorData read_doctor_data(const std::vector<DataFile>& files);
 
 }  // namespace gpuenv

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
+#include "doctor/setup/copies.hpp"
 
 namespace gpuenv {
 namespace {
 
-Resolved resolved(const Scene& scene, const Replay& replay, const Edge& edge, size_t depth) {
+Resolved resolved(const Setup& setup, const Replay& replay, const Edge& edge, size_t depth) {
   const bool found = edge.to != no_object;
   Resolved row{
       contains(edge.name, "/") ? file_name(edge.name) : edge.name,
@@ -20,7 +20,7 @@ Resolved resolved(const Scene& scene, const Replay& replay, const Edge& edge, si
           (edge.kind == Edge::Kind::opened || edge.kind == Edge::Kind::optional),
       depth,
       found && &replay.edges()[replay.objects()[edge.to].edge] != &edge,
-      !found || stem_of(edge.name) == "libcuda" || component_of(scene, edge.name) != nullptr};
+      !found || stem_of(edge.name) == "libcuda" || component_of(setup, edge.name) != nullptr};
   if (!found)
     row.reason =
         edge.defect.empty() ? "not found" : fmt::format("{}: {}", edge.found.path, edge.defect);
@@ -30,7 +30,7 @@ Resolved resolved(const Scene& scene, const Replay& replay, const Edge& edge, si
   return row;
 }
 
-void add_tree(const Scene& scene, const Replay& replay, size_t from, size_t depth,
+void add_tree(const Setup& setup, const Replay& replay, size_t from, size_t depth,
               Diagnosis& diagnosis) {
   for (const Edge& edge : replay.edges()) {
     if (edge.from != from || (edge.to == no_object && edge.kind == Edge::Kind::optional)) continue;
@@ -42,7 +42,7 @@ void add_tree(const Scene& scene, const Replay& replay, size_t from, size_t dept
                                                  false,
                                                  depth,
                                                  true}
-                                      : resolved(scene, replay, edge, depth);
+                                      : resolved(setup, replay, edge, depth);
     diagnosis.tree.push_back(row);
     const auto same = std::find_if(
         diagnosis.libraries.begin(), diagnosis.libraries.end(),
@@ -52,41 +52,41 @@ void add_tree(const Scene& scene, const Replay& replay, size_t from, size_t dept
     } else if (same->repeat && !row.repeat) {
       *same = row;
     }
-    if (edge.to != no_object && !row.repeat) add_tree(scene, replay, edge.to, depth + 1, diagnosis);
+    if (edge.to != no_object && !row.repeat) add_tree(setup, replay, edge.to, depth + 1, diagnosis);
   }
 }
 
-void check_loading(const Scene& scene, const Run& run, Findings& findings) {
-  check_names(scene, run, findings);
-  check_binding(scene, run, findings);
-  check_releases(scene, run, findings);
+void check_loading(const Setup& setup, const Run& run, Findings& findings) {
+  check_names(setup, run, findings);
+  check_binding(setup, run, findings);
+  check_releases(setup, run, findings);
 }
 
-void examine(const Scene& scene, const Workload& workload, Diagnosis& diagnosis) {
+void examine(const Setup& setup, const Workload& workload, Diagnosis& diagnosis) {
   Findings& findings = diagnosis.findings;
-  Run run{workload, start_process(scene, workload)};
-  load_workload(run.replay, scene, workload);
+  Run run{workload, start_process(setup, workload)};
+  load_workload(run.replay, setup, workload);
   const size_t before = findings.size();
-  check_loading(scene, run, findings);
+  check_loading(setup, run, findings);
   const bool loads =
       std::none_of(findings.begin() + static_cast<std::ptrdiff_t>(before), findings.end(),
                    [](const Finding& finding) { return finding.severity == Severity::error; });
-  check_driver_library(scene, run, findings);
-  check_fit(scene, workload, &run.replay, findings);
-  check_jit(scene, run, findings);
-  if (loads) check_extensions(scene, run, findings);
-  add_tree(scene, run.replay, 0, 0, diagnosis);
+  check_driver_library(setup, run, findings);
+  check_fit(setup, workload, &run.replay, findings);
+  check_jit(setup, run, findings);
+  if (loads) check_extensions(setup, run, findings);
+  add_tree(setup, run.replay, 0, 0, diagnosis);
 }
 
 // The first copy of a soname serves the whole process, so one framework can break the next.
-void examine_order(const Scene& scene, const Workload& first, const Workload& second,
+void examine_order(const Setup& setup, const Workload& first, const Workload& second,
                    Findings& findings) {
-  Run run{second, start_process(scene, second)};
-  load_workload(run.replay, scene, first);
-  load_workload(run.replay, scene, second);
+  Run run{second, start_process(setup, second)};
+  load_workload(run.replay, setup, first);
+  load_workload(run.replay, setup, second);
   Findings both;
-  check_binding(scene, run, both);
-  check_releases(scene, run, both);
+  check_binding(setup, run, both);
+  check_releases(setup, run, both);
   for (Finding& finding : both) {
     const bool known = std::any_of(findings.begin(), findings.end(), [&](const Finding& other) {
       const bool alike =
@@ -104,11 +104,11 @@ void examine_order(const Scene& scene, const Workload& first, const Workload& se
 }
 
 // The names that the log misses, for whatever program wrote it.
-void examine_log_names(const Scene& scene, const LogFacts& facts, Diagnosis& diagnosis) {
+void examine_log_names(const Setup& setup, const LogFacts& facts, Diagnosis& diagnosis) {
   Workload workload{.label = "the program in the log"};
   if (facts.frameworks.size() == 1) {
     workload = framework_workload(facts.frameworks.begin()->first, facts.frameworks.begin()->second,
-                                  "", scene.catalog);
+                                  "", setup.catalog);
     workload.label = "the " + std::string(trim(workload.label)) + " in the log";
     workload.sonames.clear();
   }
@@ -116,35 +116,35 @@ void examine_log_names(const Scene& scene, const LogFacts& facts, Diagnosis& dia
     if (!has(diagnosis.libraries, name, &Resolved::name)) workload.sonames.push_back(name);
   }
   if (workload.sonames.empty()) return;
-  Run run{workload, start_process(scene, workload)};
-  load_workload(run.replay, scene, workload);
-  check_loading(scene, run, diagnosis.findings);
-  check_driver_library(scene, run, diagnosis.findings);
-  add_tree(scene, run.replay, 0, 0, diagnosis);
+  Run run{workload, start_process(setup, workload)};
+  load_workload(run.replay, setup, workload);
+  check_loading(setup, run, diagnosis.findings);
+  check_driver_library(setup, run, diagnosis.findings);
+  add_tree(setup, run.replay, 0, 0, diagnosis);
 }
 
-void examine_machine(const Scene& scene, const Question& question, Diagnosis& diagnosis) {
+void examine_machine(const Setup& setup, const DiagnosisInput& input, Diagnosis& diagnosis) {
   Findings& findings = diagnosis.findings;
-  for (const Workload& workload : scene.workloads) examine(scene, workload, diagnosis);
-  for (const Workload& first : scene.workloads) {
-    for (const Workload& second : scene.workloads) {
+  for (const Workload& workload : setup.workloads) examine(setup, workload, diagnosis);
+  for (const Workload& first : setup.workloads) {
+    for (const Workload& second : setup.workloads) {
       if (&first != &second && first.recipe != nullptr && second.recipe != nullptr &&
           first.recipe->after != second.name && second.recipe->after != first.name)
-        examine_order(scene, first, second, findings);
+        examine_order(setup, first, second, findings);
     }
   }
-  if (scene.workloads.empty()) {
+  if (setup.workloads.empty()) {
     const Workload any{.label = "any CUDA program", .platform = "cuda"};
-    Run run{any, start_process(scene, any)};
-    load_workload(run.replay, scene, any);
-    check_names(scene, run, findings);
-    check_driver_library(scene, run, findings);
+    Run run{any, start_process(setup, any)};
+    load_workload(run.replay, setup, any);
+    check_names(setup, run, findings);
+    check_driver_library(setup, run, findings);
   }
-  examine_log_names(scene, question.log_facts, diagnosis);
-  check_wheels(scene, findings);
-  check_devices(scene, findings);
-  check_library_path(scene, findings);
-  check_helpers(scene, question.log_facts.helpers, findings);
+  examine_log_names(setup, input.log_facts, diagnosis);
+  check_wheels(setup, findings);
+  check_devices(setup, findings);
+  check_library_path(setup, findings);
+  check_helpers(setup, input.log_facts.helpers, findings);
   // Where no driver is expected, its library is not missing.
   if (std::none_of(findings.begin(), findings.end(),
                    [](const Finding& finding) { return has(finding.about, "libcuda"); })) {
@@ -152,13 +152,12 @@ void examine_machine(const Scene& scene, const Question& question, Diagnosis& di
       return row.name == "libcuda.so.1" && row.path.empty();
     });
   }
-  if (question.baseline)
-    diagnosis.changes = compare_environments(scene, *question.baseline, findings);
+  if (input.baseline) diagnosis.changes = compare_environments(setup, *input.baseline, findings);
 }
 
 // The probe lists the toolkits that the environment names first.
-Version machine_toolkit(const Scene& scene) {
-  for (const FoundFile& file : scene.site.libraries) {
+Version machine_toolkit(const Setup& setup) {
+  for (const FoundFile& file : setup.site.libraries) {
     if (file.component == "cudart" && !file.toolkit.empty()) return file.version;
   }
   return {};
@@ -166,28 +165,28 @@ Version machine_toolkit(const Scene& scene) {
 
 }  // namespace
 
-Diagnosis diagnose(Scene& scene, const Question& question) {
-  Diagnosis diagnosis{question.known};
+Diagnosis diagnose(Setup& setup, const DiagnosisInput& input) {
+  Diagnosis diagnosis{input.known};
   Findings& findings = diagnosis.findings;
-  const LogFacts& facts = question.log_facts;
-  if (question.log_only) {
+  const LogFacts& facts = input.log_facts;
+  if (input.log_only) {
     for (const auto& [name, version] : facts.frameworks) {
-      if (!version.empty() && !has(scene.workloads, name, &Workload::name))
-        scene.workloads.push_back(framework_workload(name, version, "", scene.catalog));
+      if (!version.empty() && !has(setup.workloads, name, &Workload::name))
+        setup.workloads.push_back(framework_workload(name, version, "", setup.catalog));
     }
-    for (const Workload& workload : scene.workloads) check_fit(scene, workload, nullptr, findings);
+    for (const Workload& workload : setup.workloads) check_fit(setup, workload, nullptr, findings);
   } else {
-    if (question.baseline && scene.workloads.empty())
-      scene.workloads.push_back(path_workload(scene, *question.baseline));
-    examine_machine(scene, question, diagnosis);
+    if (input.baseline && setup.workloads.empty())
+      setup.workloads.push_back(path_workload(setup, *input.baseline));
+    examine_machine(setup, input, diagnosis);
   }
-  if (question.log) settle_log(scene, *question.log, facts, !question.log_only, findings);
+  if (input.log) settle_log(setup, *input.log, facts, !input.log_only, findings);
   const Version ceiling = facts.machine.driver.cuda.known()
                               ? facts.machine.driver.cuda
-                              : cuda_ceiling(scene.catalog, scene.site.nodes.front());
-  explain_ceiling(
-      ceiling, facts.toolkit.known() || question.log_only ? facts.toolkit : machine_toolkit(scene),
-      findings);
+                              : cuda_ceiling(setup.catalog, setup.site.nodes.front());
+  explain_ceiling(ceiling,
+                  facts.toolkit.known() || input.log_only ? facts.toolkit : machine_toolkit(setup),
+                  findings);
   findings = arrange(std::move(findings));
   return diagnosis;
 }

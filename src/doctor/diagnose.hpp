@@ -1,7 +1,7 @@
 #pragma once
 
-#include "doctor/environments.hpp"
-#include "doctor/log_findings.hpp"
+#include "doctor/log/findings.hpp"
+#include "doctor/setup/environments.hpp"
 
 namespace gpuenv {
 
@@ -25,14 +25,14 @@ struct Diagnosis {
   std::vector<LibraryChange> changes;
 };
 
-struct Question {
+struct DiagnosisInput {
   std::optional<Environment> baseline;
   std::optional<Hits> log;
   LogFacts log_facts;
-  bool log_only = false;  // The scene's files and variables have nothing to do with the log.
+  bool log_only = false;  // The setup's files and variables have nothing to do with the log.
   Findings known;         // What the caller has found out.
 };
 
-Diagnosis diagnose(Scene& scene, const Question& question);
+Diagnosis diagnose(Setup& setup, const DiagnosisInput& input);
 
 }  // namespace gpuenv

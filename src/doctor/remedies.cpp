@@ -2,33 +2,33 @@
 
 #include <fmt/core.h>
 
-#include "doctor/copies.hpp"
+#include "doctor/setup/copies.hpp"
 #include "resolve/resolver.hpp"
 
 namespace gpuenv {
 namespace {
 
-std::variant<Plan, Refusal> try_resolve(const Scene& scene, const Requirements& requirements) {
+std::variant<Plan, Refusal> try_resolve(const Setup& setup, const Requirements& requirements) {
   try {
-    return resolve({.requirements = requirements, .python = scene.python.version}, scene.catalog,
-                   scene.site);
+    return resolve({.requirements = requirements, .python = setup.python.version}, setup.catalog,
+                   setup.site);
   } catch (const Error& error) {
     return Refusal{{error.code(), error.what()}};  // A release that the catalog lacks.
   }
 }
 
-std::string install_line(const Scene& scene, const std::string& framework, const Version& release,
+std::string install_line(const Setup& setup, const std::string& framework, const Version& release,
                          const std::string& install) {
-  return scene.catalog.install_command(framework, release, install, pip_command(scene));
+  return setup.catalog.install_command(framework, release, install, pip_command(setup));
 }
 
 // The newest releases that have these sonames, for a program that the catalog does not know.
-Requirements requirements_for(const Scene& scene, const Strings& sonames) {
+Requirements requirements_for(const Setup& setup, const Strings& sonames) {
   std::map<std::string, Version> newest;
-  for (const Bundle& bundle : scene.catalog.bundles) {
+  for (const Bundle& bundle : setup.catalog.bundles) {
     Strings wanted;
     for (const std::string& soname : sonames) {
-      const Component* component = component_of(scene, soname);
+      const Component* component = component_of(setup, soname);
       if (component != nullptr && component->family == bundle.family) wanted.push_back(soname);
     }
     if (!wanted.empty() && std::all_of(wanted.begin(), wanted.end(), [&](const std::string& name) {
@@ -48,44 +48,44 @@ Requirements requirements_for(const Scene& scene, const Strings& sonames) {
 
 }  // namespace
 
-std::string pip_command(const Scene& scene) {
-  if (scene.python.executable.empty()) return "pip";
-  return shell_word(scene.python.executable.string()) + " -m pip";
+std::string pip_command(const Setup& setup) {
+  if (setup.python.executable.empty()) return "pip";
+  return shell_word(setup.python.executable.string()) + " -m pip";
 }
 
-std::string reinstall_command(const Scene& scene, const std::string& distribution) {
-  for (const Workload& workload : scene.workloads) {
+std::string reinstall_command(const Setup& setup, const std::string& distribution) {
+  for (const Workload& workload : setup.workloads) {
     if (workload.distribution != distribution || workload.build == nullptr) continue;
     const std::string& install = workload.build->install;
     // The framework's own call is the last.
     const std::string own = install.substr(std::min(install.rfind("pip install "), install.size()));
-    return scene.catalog.install_command("", workload.version, own, pip_command(scene)) +
+    return setup.catalog.install_command("", workload.version, own, pip_command(setup)) +
            " --force-reinstall --no-deps";
   }
-  const std::string& version = find_distribution(scene, distribution)->version;
-  return fmt::format("{} install --force-reinstall --no-deps {}", pip_command(scene),
+  const std::string& version = find_distribution(setup, distribution)->version;
+  return fmt::format("{} install --force-reinstall --no-deps {}", pip_command(setup),
                      shell_word(distribution + "==" + version));
 }
 
-std::string apply_line(const Scene& scene, const std::string& request, const std::string& name) {
+std::string apply_line(const Setup& setup, const std::string& request, const std::string& name) {
   const std::string prefix =
-      scene.prefix.empty() ? "~/envs/" + (name.empty() ? "gpu" : name) : shell_word(scene.prefix);
+      setup.prefix.empty() ? "~/envs/" + (name.empty() ? "gpu" : name) : shell_word(setup.prefix);
   return fmt::format("gpuenv apply {0}{1} --prefix {2} && source {2}/activate", request,
-                     scene.machine_flags, prefix);
+                     setup.machine_flags, prefix);
 }
 
-std::string supply_fix(const Scene& scene, const Workload& workload, const Strings& missing) {
+std::string supply_fix(const Setup& setup, const Workload& workload, const Strings& missing) {
   if (workload.build != nullptr && workload.build->own_libraries) {
     return "install the wheel again with the libraries that it brings: " +
-           install_line(scene, workload.name, workload.version, workload.build->install) +
+           install_line(setup, workload.name, workload.version, workload.build->install) +
            " --force-reinstall";
   }
   // A log may name its framework and not its release.
   if (!workload.version.known() && !missing.empty()) {
-    const Wanting who = releases_wanting(scene, workload.name, missing.front());
+    const SonameUsers who = users_of_soname(setup, workload.name, missing.front());
     if (!who.releases.empty())
       return fmt::format("{}  # or your own release of {}",
-                         apply_line(scene, who.oldest, workload.name), who.releases);
+                         apply_line(setup, who.oldest, workload.name), who.releases);
   }
   const Strings& own = workload.build == nullptr ? workload.sonames : workload.build->sonames;
   const bool known = std::all_of(missing.begin(), missing.end(), [&](const std::string& name) {
@@ -93,43 +93,43 @@ std::string supply_fix(const Scene& scene, const Workload& workload, const Strin
   });
   const Requirements requirements = known && !workload.requirements.empty()
                                         ? workload.requirements
-                                        : requirements_for(scene, missing);
+                                        : requirements_for(setup, missing);
   if (requirements.empty()) {
     return fmt::format(
         "install the package that provides {} (conda-forge needs no root), and put its "
         "lib folder on LD_LIBRARY_PATH",
         missing.empty() ? "one whole release of these libraries" : enumerate(missing));
   }
-  const auto outcome = try_resolve(scene, requirements);
+  const auto outcome = try_resolve(setup, requirements);
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
     return other_build_fix(
-        scene, workload,
+        setup, workload,
         refusal->obstacle.message + (refusal->hints.empty() ? "" : "; " + refusal->hints[0]));
   }
-  return apply_line(scene, to_words(requirements), workload.name);
+  return apply_line(setup, to_words(requirements), workload.name);
 }
 
-std::string component_fix(const Scene& scene, const Workload& workload,
+std::string component_fix(const Setup& setup, const Workload& workload,
                           const std::string& component) {
   Requirements requirements = workload.requirements;
   requirements.push_back({component});
   const bool together = !workload.requirements.empty() &&
-                        std::holds_alternative<Plan>(try_resolve(scene, requirements));
-  return apply_line(scene,
+                        std::holds_alternative<Plan>(try_resolve(setup, requirements));
+  return apply_line(setup,
                     together ? to_words(workload.requirements) + " --with " + component : component,
                     workload.name);
 }
 
-std::string other_build_fix(const Scene& scene, const Workload& workload,
+std::string other_build_fix(const Setup& setup, const Workload& workload,
                             const std::string& otherwise) {
-  const Framework* framework = scene.catalog.framework(workload.name);
+  const Framework* framework = setup.catalog.framework(workload.name);
   if (framework == nullptr) return otherwise;
   // The same release is the smaller step.
   std::vector<VersionRange> ranges{VersionRange()};
   if (workload.version.known())
     ranges.insert(ranges.begin(), VersionRange("==" + workload.version.text()));
   for (const VersionRange& range : ranges) {
-    const auto outcome = try_resolve(scene, {{framework->name, range}});
+    const auto outcome = try_resolve(setup, {{framework->name, range}});
     const Plan* plan = std::get_if<Plan>(&outcome);
     if (plan == nullptr) continue;
     const LockedFramework& other = plan->lock.frameworks.front();
@@ -140,11 +140,11 @@ std::string other_build_fix(const Scene& scene, const Workload& workload,
     if (same || doubtful || (!range.any() && has(plan->warnings, "ptx_only", &Remark::code)))
       continue;
     std::string fix = "install a build that runs here: " +
-                      install_line(scene, other.name, other.version, other.install);
+                      install_line(setup, other.name, other.version, other.install);
     if (other.version == workload.version) fix += " --force-reinstall";
     if (plan->lock.archives.empty()) return fix;
     const Requirement exact{other.name, VersionRange("==" + other.version.text()), other.variant};
-    return fix + " && " + apply_line(scene, to_words(Requirements{exact}), workload.name);
+    return fix + " && " + apply_line(setup, to_words(Requirements{exact}), workload.name);
   }
   return otherwise;
 }
@@ -155,16 +155,16 @@ std::string expose_fix(const Strings& folders) {
       shell_word(join(folders, ":")));
 }
 
-std::string drop_entries_command(const Scene& scene, const Strings& entries) {
+std::string drop_entries_command(const Setup& setup, const Strings& entries) {
   Strings kept;
-  for (const std::string& entry : entries_of(scene.environment, "LD_LIBRARY_PATH")) {
+  for (const std::string& entry : entries_of(setup.environment, "LD_LIBRARY_PATH")) {
     if (!entry.empty() && !has(entries, entry)) add_once(kept, entry);
   }
   return kept.empty() ? "unset LD_LIBRARY_PATH"
                       : "export LD_LIBRARY_PATH=" + shell_word(join(kept, ":"));
 }
 
-std::string prefer_fix(const Scene& scene, const Replay& replay, size_t object,
+std::string prefer_fix(const Setup& setup, const Replay& replay, size_t object,
                        const std::string& better) {
   const Edge& edge = replay.edges()[replay.objects()[object].edge];
   const std::string preload = "export LD_PRELOAD=" + shell_word(better);
@@ -178,15 +178,15 @@ std::string prefer_fix(const Scene& scene, const Replay& replay, size_t object,
       if (real_path(next.path) != real_path(better)) break;
       return fmt::format("take {} off LD_LIBRARY_PATH: {}",
                          edge.found.entry.empty() ? "the empty entry" : edge.found.entry,
-                         drop_entries_command(scene, {edge.found.entry}));
+                         drop_entries_command(setup, {edge.found.entry}));
     }
   }
   return expose_fix({folder_of(better)});
 }
 
-Wanting releases_wanting(const Scene& scene, const std::string& framework,
-                         const std::string& soname) {
-  const Framework* known = scene.catalog.framework(framework);
+SonameUsers users_of_soname(const Setup& setup, const std::string& framework,
+                            const std::string& soname) {
+  const Framework* known = setup.catalog.framework(framework);
   Picks picks = known == nullptr ? Picks() : picks_of(*known);
   std::erase_if(picks, [&](const Pick& pick) { return !has(pick.build->sonames, soname); });
   if (picks.empty()) return {};
@@ -198,14 +198,14 @@ Wanting releases_wanting(const Scene& scene, const std::string& framework,
   const Pick& safe = *std::ranges::find(picks, cuda, cuda_of);
   return {fmt::format("{} {}{}", framework, oldest, oldest == newest ? "" : " to " + newest), cuda,
           framework + "==" + oldest,
-          install_line(scene, known->name, safe.release, safe.build->install)};
+          install_line(setup, known->name, safe.release, safe.build->install)};
 }
 
-void add_ways_out(const Scene& scene, const std::string& framework, const std::string& wanted,
+void add_ways_out(const Setup& setup, const std::string& framework, const std::string& wanted,
                   const std::string& present, Finding& finding) {
-  const Wanting other = releases_wanting(scene, framework, present);
+  const SonameUsers other = users_of_soname(setup, framework, present);
   for (const std::string& soname : {wanted, present}) {
-    const Wanting who = releases_wanting(scene, framework, soname);
+    const SonameUsers who = users_of_soname(setup, framework, soname);
     if (who.releases.empty()) continue;
     finding.evidence.push_back(
         fmt::format("{} (CUDA {}) is wanted by {}", soname, who.cuda.text(), who.releases));

@@ -51,12 +51,12 @@ Apply::Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest re
     : context_(context),
       prefix_(prefix),
       request_(std::move(request)),
-      turn_(context, prefix, request_.dry_run),
-      lock_(wanted_lock(context, request_, turn_.installed())),
+      transaction_(context, prefix, request_.dry_run),
+      lock_(wanted_lock(context, request_, transaction_.installed())),
       earlier_(prefix.current()),
       drift_(earlier_ ? prefix.drift() : std::vector<Drift>()),
       reasons_(reasons_to_change(prefix, lock_, drift_)),
-      follow_up_(context, prefix, turn_, lock_, request_.steps, FollowUp::Pip::resume),
+      follow_up_(context, prefix, transaction_, lock_, request_.steps, FollowUp::Pip::resume),
       store_(context.environment) {
   if (has(drift_, "moved", &Drift::kind)) warn_of_move(context, prefix.folder());
   changes_ = list_changes();
@@ -67,10 +67,10 @@ Apply::Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest re
 }
 
 Changes Apply::list_changes() const {
-  Changes changes = changes_between(turn_.installed(), lock_);
+  Changes changes = changes_between(transaction_.installed(), lock_);
   for (const Drift& item : drift_) changes.push_back(repair_of(item, prefix_.folder()));
   if (changes.empty() && !reasons_.empty()) {
-    const bool same_lock = to_json(turn_.installed()).line() == to_json(lock_).line();
+    const bool same_lock = to_json(transaction_.installed()).line() == to_json(lock_).line();
     changes.push_back({Change::Kind::changed, Change::Subject::file,
                        prefix_.folder() / (same_lock ? "gpu" : "gpuenv.lock")});
   }
@@ -130,7 +130,7 @@ Generation Apply::commit() {
   if (reasons_.empty()) {
     Generation current = prefix_.require_current();
     prove(current.folder);
-    if (!follow_up_.steps().empty() || !turn_.cut_off().empty())
+    if (!follow_up_.steps().empty() || !transaction_.cut_off().empty())
       record_pending(current, follow_up_.steps());
     return current;
   }

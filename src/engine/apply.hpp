@@ -16,8 +16,8 @@ namespace gpuenv {
 enum class Proof { skip, without_gpu_if_none, require_gpu };
 
 struct ApplyRequest {
-  // Called once, in the command's turn, since it may read the prefix's own lock. It is given the
-  // lock that is installed, which is empty if there is none.
+  // Called once, in the command's transaction, since it may read the prefix's own lock. It is given
+  // the lock that is installed, which is empty if there is none.
   std::function<Lock(const Lock& installed)> read_lock;
   // The prefix keeps its settings from one lock to the next, but for these.
   Strings unset;
@@ -30,11 +30,12 @@ struct ApplyRequest {
 
 class Apply {
  public:
-  // Takes the turn, and works out what is to be done. Throws if that plainly cannot succeed.
+  // Starts the transaction, and works out what is to be done. Throws if that plainly cannot
+  // succeed.
   Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest request);
 
   [[nodiscard]] const Lock& lock() const { return lock_; }
-  [[nodiscard]] const Lock& earlier_lock() const { return turn_.installed(); }
+  [[nodiscard]] const Lock& earlier_lock() const { return transaction_.installed(); }
   // Why a new generation is needed; empty if none is.
   [[nodiscard]] const Strings& reasons() const { return reasons_; }
   [[nodiscard]] const Changes& changes() const { return changes_; }
@@ -59,7 +60,7 @@ class Apply {
   const EngineContext& context_;
   const Prefix& prefix_;
   ApplyRequest request_;
-  Turn turn_;
+  Transaction transaction_;
   Lock lock_;
   std::optional<Generation> earlier_;
   std::vector<Drift> drift_;

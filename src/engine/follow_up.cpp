@@ -43,15 +43,15 @@ void run_step(const Generation& current, const Steps& remaining, const Steps& af
 
 }  // namespace
 
-FollowUp::FollowUp(const EngineContext& context, const Prefix& prefix, const Turn& turn,
-                   const Lock& lock, const Steps& asked, Pip pip)
+FollowUp::FollowUp(const EngineContext& context, const Prefix& prefix,
+                   const Transaction& transaction, const Lock& lock, const Steps& asked, Pip pip)
     : context_(context), prefix_(prefix), lock_(lock) {
-  const Steps& left = turn.cut_off();
+  const Steps& left = transaction.cut_off();
   const bool with_kernel = !asked.kernels.empty() || !left.kernels.empty();
   const std::string installing = "installing the frameworks";
   if (asked.python) {
     add_python(*asked.python, with_kernel);
-  } else if (left.python && !same_frameworks(turn.installed(), lock)) {
+  } else if (left.python && !same_frameworks(transaction.installed(), lock)) {
     give_up(installing, "the prefix is to hold others now");
   } else if (left.python && pip == Pip::leave_pending) {
     steps_ = left;

@@ -5,7 +5,7 @@
 
 #include "engine/changes.hpp"
 #include "engine/python_step.hpp"
-#include "engine/turn.hpp"
+#include "engine/transaction.hpp"
 #include "prefix/external_files.hpp"
 
 namespace gpuenv {
@@ -24,8 +24,8 @@ class FollowUp {
   // `lock` is that of the generation that is to be current. It changes nothing. It throws if a step
   // that is asked for plainly cannot succeed, so that this is known before any download; such a
   // step of an earlier command's is dropped, with a warning.
-  FollowUp(const EngineContext& context, const Prefix& prefix, const Turn& turn, const Lock& lock,
-           const Steps& asked, Pip pip);
+  FollowUp(const EngineContext& context, const Prefix& prefix, const Transaction& transaction,
+           const Lock& lock, const Steps& asked, Pip pip);
 
   // What to record before the switch.
   [[nodiscard]] const Steps& steps() const { return steps_; }

@@ -16,7 +16,7 @@ void run_pip(const EngineContext& context, const fs::path& prefix, const PythonP
   const auto release = [&] {
     for (const KeptFile& file : release_guard(prefix)) context.kept(file);
   };
-  release();  // Where file locks do not work, no Turn has done so.
+  release();  // Where file locks do not work, no Transaction has done so.
   for (const fs::path& path : set_guard(prefix)) {
     context.warn({"not_guarded", path.string() + " is too large to guard against a package that "
                                                  "would overwrite something there"});

@@ -40,11 +40,11 @@ void remove_marker(const fs::path& file, Sweeper& sweeper) {
 RolledBack roll_back(const EngineContext& context, const Prefix& prefix,
                      std::optional<std::uint64_t> number, bool dry_run) {
   (void)prefix.require_current();
-  const Turn turn(context, prefix, dry_run);
+  const Transaction transaction(context, prefix, dry_run);
   RolledBack result{prefix.rollback_target(number)};
   const Lock lock = lock_of(result.generation);
-  FollowUp follow_up(context, prefix, turn, lock, {}, FollowUp::Pip::leave_pending);
-  result.changes = changes_between(turn.installed(), lock);
+  FollowUp follow_up(context, prefix, transaction, lock, {}, FollowUp::Pip::leave_pending);
+  result.changes = changes_between(transaction.installed(), lock);
   for (Change& change : follow_up.changes(result.generation.number))
     result.changes.push_back(std::move(change));
   if (dry_run) return result;
@@ -56,12 +56,13 @@ RolledBack roll_back(const EngineContext& context, const Prefix& prefix,
 
 void delete_old_generations(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper) {
   (void)prefix.require_current();
-  const Turn turn(context, prefix, sweeper.dry_run());
-  if (!sweeper.dry_run() && !turn.locked()) throw no_locks_in(prefix.folder() / ".gpuenv");
+  const Transaction transaction(context, prefix, sweeper.dry_run());
+  if (!sweeper.dry_run() && !transaction.locked()) throw no_locks_in(prefix.folder() / ".gpuenv");
   const Generation current = prefix.require_current();
   std::vector<ExternalFile> files;  // A dry run takes it that they can all be rewritten.
   if (!sweeper.dry_run()) {
-    FollowUp follow_up(context, prefix, turn, turn.installed(), {}, FollowUp::Pip::leave_pending);
+    FollowUp follow_up(context, prefix, transaction, transaction.installed(), {},
+                       FollowUp::Pip::leave_pending);
     record_pending(current, follow_up.steps());
     for (const std::string& file : follow_up.run(current).written)
       context.progress("wrote " + file);
@@ -83,7 +84,7 @@ void delete_old_generations(const EngineContext& context, const Prefix& prefix, 
 void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper) {
   const fs::path own = prefix.folder() / ".gpuenv";
   if (!is_folder(own)) (void)prefix.require_current();
-  const Turn turn(context, prefix, sweeper.dry_run());
+  const Transaction transaction(context, prefix, sweeper.dry_run());
   const auto current = prefix.current();
   if (current) {
     for (const fs::path& file : prefix.replaced_links())

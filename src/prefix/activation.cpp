@@ -120,7 +120,7 @@ Edits edits_here(const Activation& activation, const Environment& environment) {
 
 std::map<std::string, std::string> activation_scripts(const Lock& lock, const fs::path& prefix,
                                                       const fs::path& generation) {
-  const Place place{prefix, generation.lexically_relative(prefix)};
+  const ScriptOrigin place{prefix, generation.lexically_relative(prefix)};
   const fs::path found = std::string{prefix_slot};
   const Activation activation = activation_of(lock, found, found / place.generation);
   return {{"activate", posix_script(activation, place)},

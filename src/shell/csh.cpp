@@ -147,7 +147,7 @@ std::string csh_quoted(const std::string& text) {
 
 std::string csh_deactivation_script() { return std::string(deactivation); }
 
-std::string csh_script(const Activation& activation, const Place& place) {
+std::string csh_script(const Activation& activation, const ScriptOrigin& place) {
   const std::string head =
       fmt::format(find_prefix, csh_quoted(place.prefix), csh_quoted(flag_value(place.folder())),
                   csh_quoted(place.folder() + "/activate.csh"),

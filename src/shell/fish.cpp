@@ -96,7 +96,7 @@ std::string fish_quoted(const std::string& text) {
   return "'" + replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'") + "'";
 }
 
-std::string fish_script(const Activation& activation, const Place& place) {
+std::string fish_script(const Activation& activation, const ScriptOrigin& place) {
   const std::string head =
       fmt::format(find_prefix, fish_quoted(place.prefix), fish_quoted(flag_value(place.folder())),
                   fish_quoted(place.folder() + "/activate.fish"), fish_quoted(locator(place)));

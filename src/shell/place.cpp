@@ -41,7 +41,9 @@ printf "%s\n" "$prefix" "$folder"
 
 }  // namespace
 
-std::string Place::folder() const { return (prefix == "/" ? "" : prefix) + "/" + generation; }
+std::string ScriptOrigin::folder() const {
+  return (prefix == "/" ? "" : prefix) + "/" + generation;
+}
 
 // XLA splits its flags at white space, and takes a value in double quotes with backslash escapes.
 std::string flag_value(const std::string& path) {
@@ -50,7 +52,7 @@ std::string flag_value(const std::string& path) {
   return '"' + replace_all(replace_all(path, "\\", "\\\\"), "\"", "\\\"") + '"';
 }
 
-std::string locator(const Place& place) {
+std::string locator(const ScriptOrigin& place) {
   return fmt::format("prefix={} generation={};{}", posix_quoted(place.prefix),
                      posix_quoted(place.generation), program);
 }

@@ -16,7 +16,7 @@ constexpr char prefix_slot = '\x01';
 constexpr char flag_slot = '\x02';  // The generation's path, as flag_value() spells it.
 
 // Where a script was written.
-struct Place {
+struct ScriptOrigin {
   std::string prefix;
   std::string generation;  // Relative to the prefix.
 
@@ -29,6 +29,6 @@ std::string flag_value(const std::string& path);
 // A program for /bin/sh whose arguments are the files that may be the running script. It prints the
 // texts of the two slots, a line each, or says why the prefix cannot be activated and fails. It
 // stays the same program when its lines are joined with spaces.
-std::string locator(const Place& place);
+std::string locator(const ScriptOrigin& place);
 
 }  // namespace gpuenv

@@ -126,7 +126,7 @@ std::string posix_quoted(const std::string& text) {
   return "'" + replace_all(text, "'", R"('\'')") + "'";
 }
 
-std::string posix_script(const Activation& activation, const Place& place) {
+std::string posix_script(const Activation& activation, const ScriptOrigin& place) {
   return fmt::format(find_prefix, posix_quoted(place.prefix), posix_quoted(place.folder() + "/bin"),
                      posix_quoted(flag_value(place.folder())), posix_quoted(locator(place))) +
          std::string(functions) + render(activation, dialect) +

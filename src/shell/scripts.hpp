@@ -12,11 +12,11 @@
 namespace gpuenv {
 
 // For sh, bash and zsh.
-std::string posix_script(const Activation& activation, const Place& place);
-std::string fish_script(const Activation& activation, const Place& place);
+std::string posix_script(const Activation& activation, const ScriptOrigin& place);
+std::string fish_script(const Activation& activation, const ScriptOrigin& place);
 
 // csh has no functions, so its deactivation is a second file, deactivate.csh.
-std::string csh_script(const Activation& activation, const Place& place);
+std::string csh_script(const Activation& activation, const ScriptOrigin& place);
 std::string csh_deactivation_script();
 
 // The text as one word of that shell.

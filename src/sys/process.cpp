@@ -161,7 +161,7 @@ std::string last_words(const ChildResult& result) {
 }
 
 ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseconds limit,
-                       const Manner& manner) {
+                       const ChildOptions& options) {
   Pipe out = make_pipe();
   Pipe err = make_pipe();
   // Where the parent ignores this signal, the kernel throws a child's exit status away.
@@ -169,7 +169,7 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
   const pid_t child = ::fork();
   if (child < 0) throw os_failure(errno, "start a process");
   if (child == 0)
-    be_child(work, out.write.get(), err.write.get(), manner.grace > 0ms ? SIGTERM : SIGKILL);
+    be_child(work, out.write.get(), err.write.get(), options.grace > 0ms ? SIGTERM : SIGKILL);
   out.write = Fd();
   err.write = Fd();
 
@@ -182,7 +182,7 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
     if (ended == child) break;
     if (ended < 0) throw os_failure(errno, "wait for a process");
     if (interrupted() || Clock::now() > deadline) {
-      kill_group(child, manner.grace);
+      kill_group(child, options.grace);
       throw_if_interrupted();
       result.end = ChildResult::End::timed_out;
       return result;
@@ -190,19 +190,19 @@ ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseco
     if (streams[0].fd < 0 && streams[1].fd < 0) {
       std::this_thread::sleep_for(100us);
     } else {
-      pump(streams, result, 50, manner.echo);
+      pump(streams, result, 50, options.echo);
     }
   }
-  while (Clock::now() < deadline && pump(streams, result, 0, manner.echo)) continue;
+  while (Clock::now() < deadline && pump(streams, result, 0, options.echo)) continue;
   result.end = WIFSIGNALED(status) ? ChildResult::End::signalled : ChildResult::End::exited;
   result.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
   return result;
 }
 
 ChildResult run_program(const Strings& command, const Environment& environment,
-                        std::chrono::milliseconds limit, const Manner& manner) {
+                        std::chrono::milliseconds limit, const ChildOptions& options) {
   ExecArrays arrays(command, environment);
-  return run_forked([&] { ::_exit(arrays.exec() == ENOENT ? 127 : 126); }, limit, manner);
+  return run_forked([&] { ::_exit(arrays.exec() == ENOENT ? 127 : 126); }, limit, options);
 }
 
 void tell_parent(const std::string& line) {

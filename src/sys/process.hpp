@@ -38,7 +38,7 @@ std::string last_words(const ChildResult& result);
 
 using Echo = std::function<void(std::string_view)>;
 
-struct Manner {
+struct ChildOptions {
   Echo echo;  // Hears the child's output, of both kinds, as it comes.
   // For a child that must clean up: how long it has between SIGTERM and SIGKILL.
   std::chrono::milliseconds grace{0};
@@ -47,10 +47,10 @@ struct Manner {
 // Safe from any thread. Runs a program with no input and collects its output. Past the limit the
 // child's process group is killed; a child stuck in a driver is left behind and not waited for.
 ChildResult run_program(const Strings& command, const Environment& environment,
-                        std::chrono::milliseconds limit, const Manner& manner = {});
+                        std::chrono::milliseconds limit, const ChildOptions& options = {});
 // The same for a function in a forked child. The process must have no other threads.
 ChildResult run_forked(const std::function<void()>& work, std::chrono::milliseconds limit,
-                       const Manner& manner = {});
+                       const ChildOptions& options = {});
 // For such a child: writes a line to its standard output at once.
 void tell_parent(const std::string& line);
 

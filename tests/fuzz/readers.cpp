@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "doctor/log.hpp"
+#include "doctor/log/reader.hpp"
 #include "loader/gpu_code.hpp"
 #include "loader/image.hpp"
 #include "loader/ld_cache.hpp"
@@ -47,7 +47,7 @@ void fuzz_fatbin(std::string_view bytes) {
   require(code.fatbins.size() + code.gfx.size() <= bytes.size() / 16);
 }
 
-Knowledge knowledge_in_tree() {
+DoctorData data_in_tree() {
   std::deque<std::string> texts;
   std::vector<DataFile> files;
   for (const char* path : {"compat/doctor/causes.json", "compat/doctor/signatures.json"}) {
@@ -55,12 +55,12 @@ Knowledge knowledge_in_tree() {
     text << std::ifstream(path).rdbuf();
     files.push_back({path, texts.emplace_back(text.str())});
   }
-  return read_knowledge(files);
+  return read_doctor_data(files);
 }
 
 void fuzz_log(std::string_view bytes) {
-  static const Knowledge knowledge = knowledge_in_tree();
-  static const LogReader reader(knowledge);
+  static const DoctorData doctor_data = data_in_tree();
+  static const LogReader reader(doctor_data);
   try {
     const Hits hits = reader.read([&](char* buffer, size_t size) {
       const size_t count = bytes.copy(buffer, std::min<size_t>(size, 509));

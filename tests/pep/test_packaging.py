@@ -7,7 +7,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import packaging
 import pytest
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -16,8 +15,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from support.user import BINARY
 
+import packaging
+
 CASES = int(os.environ.get("GPUENV_TEST_CASES", "3000"))
 PACKAGING = Version(packaging.__version__)
+OLD_ORDERINGS = Version(packaging.__version__) < Version("26.1")
 ORDERINGS = ["<", "<=", ">", ">="]
 
 pytestmark = pytest.mark.skipif(
@@ -118,7 +120,7 @@ def packaging_errs(specifier, candidate):
     if specifier.operator in ("<", ">"):
         # It held the rules for pre- and post-releases against the bound's numbers alone.
         same = Version(bound.base_version) == Version(v.base_version)
-        return PACKAGING < Version("26.1") and same and bound != Version(bound.base_version)
+        return OLD_ORDERINGS and same and bound != Version(bound.base_version)
     if specifier.operator == "~=" or text.endswith(".*"):
         # It matched prefixes as text, and lost epochs and zeros on the way.
         return (specifier.operator == "~=" and text != str(bound)) or (
@@ -182,13 +184,12 @@ def test_markers(rng):
     for _ in range(CASES):
         facts = rng.choice(["3.8.0", "3.10.4", "3.11.0"]), rng.choice(["x86_64", "aarch64"])
         text = marker(rng)
-        expected["marker", text, *facts] = evaluated(text, *facts)
-        # packaging 23 overlooks what follows a whole marker.
+        expected[("marker", text, *facts)] = evaluated(text, *facts)
         broken = damaged(rng, text, "()'= x")
         try:
             Marker(broken)
         except InvalidMarker:
-            expected["marker", broken, *facts] = "invalid"
+            expected[("marker", broken, *facts)] = "invalid"
     check(expected)
 
 

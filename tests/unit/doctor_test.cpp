@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "doctor/log.hpp"
-#include "doctor/log_line.hpp"
+#include "doctor/log/line.hpp"
+#include "doctor/log/reader.hpp"
 #include "doctor/privacy.hpp"
 #include "loader/system.hpp"
 
@@ -32,9 +32,9 @@ std::string sample_of(const std::string& text) {
 }
 
 TEST(Doctor, EverySignatureTextCompilesAndMatches) {
-  const Knowledge knowledge = read_knowledge(doctor_data());
-  const LogReader reader(knowledge);
-  for (const Signature& signature : knowledge.signatures) {
+  const DoctorData doctor_data = read_doctor_data(builtin_doctor_data());
+  const LogReader reader(doctor_data);
+  for (const Signature& signature : doctor_data.signatures) {
     for (const std::string& text : signature.texts) {
       std::string log = "at: " + sample_of(text) + " .\n";
       const Hits hits = reader.read(

@@ -1,10 +1,10 @@
-#include "doctor/log_findings.hpp"
+#include "doctor/log/findings.hpp"
 
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 
 namespace gpuenv {
 namespace {
@@ -75,18 +75,18 @@ std::string framework_for(const LogFacts& facts, const Symptom& symptom) {
   return facts.frameworks.size() == 1 ? facts.frameworks.begin()->first : "";
 }
 
-std::string library_fix(const Scene& scene, const std::string& framework,
+std::string library_fix(const Setup& setup, const std::string& framework,
                         const Strings& libraries) {
-  for (const Workload& workload : scene.workloads) {
+  for (const Workload& workload : setup.workloads) {
     if (workload.name == framework && has(workload.sonames, libraries.front()))
-      return supply_fix(scene, workload, libraries);
+      return supply_fix(setup, workload, libraries);
   }
-  return supply_fix(scene, {.name = framework}, libraries);
+  return supply_fix(setup, {.name = framework}, libraries);
 }
 
-Finding guess(const Scene& scene, const LogFacts& facts, const Symptom& symptom, size_t rank) {
+Finding guess(const Setup& setup, const LogFacts& facts, const Symptom& symptom, size_t rank) {
   const std::string& code = symptom.rule->causes[rank];
-  const Cause& cause = scene.knowledge.causes.at(code);
+  const Cause& cause = setup.doctor_data.causes.at(code);
   const std::string framework = framework_for(facts, symptom);
   const std::string libraries =
       symptom.libraries.empty() ? "a GPU library" : enumerate(symptom.libraries);
@@ -106,24 +106,24 @@ Finding guess(const Scene& scene, const LogFacts& facts, const Symptom& symptom,
   }
   const bool supplied = matches_any({"wrong_soname", "library_missing"}, code);
   if (supplied && !symptom.libraries.empty() &&
-      component_of(scene, symptom.libraries[0]) != nullptr)
-    finding.fix = library_fix(scene, framework, symptom.libraries);
+      component_of(setup, symptom.libraries[0]) != nullptr)
+    finding.fix = library_fix(setup, framework, symptom.libraries);
   if (!framework.empty()) finding.fix = replace_all(finding.fix, "FRAMEWORK", framework);
   const bool of_build = matches_any({"gpu_too_*", "amd_gfx_not_built", "driver_too_old"}, code);
-  const Node& node = scene.site.nodes.front();
+  const Node& node = setup.site.nodes.front();
   if (of_build && (code == "driver_too_old" ? node.driver.version.known() : !node.gpus.empty()))
-    finding.fix = other_build_fix(scene, {.name = framework}, finding.fix);
-  for (const Workload& workload : scene.workloads) {
+    finding.fix = other_build_fix(setup, {.name = framework}, finding.fix);
+  for (const Workload& workload : setup.workloads) {
     if (workload.name != framework || workload.requirements.empty()) continue;
-    if (code == "cudnn_too_old") finding.fix = supply_fix(scene, workload);
+    if (code == "cudnn_too_old") finding.fix = supply_fix(setup, workload);
     if (code.starts_with("jit_") && workload.platform == "cuda")
-      finding.fix = component_fix(scene, workload, "ptxas");
+      finding.fix = component_fix(setup, workload, "ptxas");
   }
   return finding;
 }
 
 // A log that loads one version of a library and misses another has settled the matter itself.
-bool add_two_versions(const Scene& scene, const Hits& hits, const LogFacts& facts,
+bool add_two_versions(const Setup& setup, const Hits& hits, const LogFacts& facts,
                       const Symptom& symptom, Findings& findings) {
   for (const std::string& wanted : symptom.libraries) {
     for (const Hit& hit : hits) {
@@ -136,9 +136,9 @@ bool add_two_versions(const Scene& scene, const Hits& hits, const LogFacts& fact
           fmt::format("one program loads {}, and another asks for {}, which is not there", opened,
                       wanted),
           {quote(hit)},
-          library_fix(scene, framework, {wanted})};
+          library_fix(setup, framework, {wanted})};
       for (const Hit* other : symptom.hits) add_quote(finding, *other);
-      add_ways_out(scene, framework, wanted, opened, finding);
+      add_ways_out(setup, framework, wanted, opened, finding);
       finding.in_log = true;
       findings.push_back(std::move(finding));
       return true;
@@ -170,10 +170,10 @@ bool confirm(const Hit& hit, const Signature::Rule& rule, Findings& findings) {
   return any;
 }
 
-void add_guesses(const Scene& scene, const LogFacts& facts, const Symptom& symptom, bool inspected,
+void add_guesses(const Setup& setup, const LogFacts& facts, const Symptom& symptom, bool inspected,
                  Findings& findings) {
   for (size_t rank = 0; rank < symptom.rule->causes.size(); ++rank) {
-    Finding finding = guess(scene, facts, symptom, rank);
+    Finding finding = guess(setup, facts, symptom, rank);
     if (symptom.rule->harmless) finding.severity = Severity::warning;
     if (inspected && rank == 0) {
       finding.evidence.emplace_back(
@@ -188,11 +188,11 @@ void add_guesses(const Scene& scene, const LogFacts& facts, const Symptom& sympt
 }
 
 // With no framework here, a library's absence may only mean that this is not the log's environment.
-void add_doubts(const Scene& scene, const LogFacts& facts, const Hit& hit,
+void add_doubts(const Setup& setup, const LogFacts& facts, const Hit& hit,
                 const Signature::Rule& rule, Findings& doubts) {
   if (!hit.fields.contains("library")) return;
   for (size_t rank = 0; rank < std::min<size_t>(2, rule.causes.size()); ++rank) {
-    Finding finding = guess(scene, facts, {&rule, {&hit}, {hit.fields.at("library")}}, rank);
+    Finding finding = guess(setup, facts, {&rule, {&hit}, {hit.fields.at("library")}}, rank);
     finding.severity = Severity::info;
     finding.message = "if the log is from another environment: " +
                       finding.message.substr(finding.message.find(", ") + 2);
@@ -246,10 +246,10 @@ LogFacts facts_of(const Hits& hits, const Catalog& catalog) {
   return facts;
 }
 
-void settle_log(const Scene& scene, const Hits& hits, const LogFacts& facts, bool inspected,
+void settle_log(const Setup& setup, const Hits& hits, const LogFacts& facts, bool inspected,
                 Findings& findings) {
   Fields general;
-  for (const Node& node : scene.site.nodes) {
+  for (const Node& node : setup.site.nodes) {
     for (const Gpu& gpu : node.gpus) general["target"] = target_of(gpu);
   }
   for (const Gpu& gpu : facts.machine.gpus) general["target"] = target_of(gpu);
@@ -263,7 +263,7 @@ void settle_log(const Scene& scene, const Hits& hits, const LogFacts& facts, boo
           hit.signature->vague == vague ? rule_for(*hit.signature, fields) : nullptr;
       if (rule == nullptr || rule->causes.empty() || outranked(hit, hits)) continue;
       if (!rule->harmless && confirm(hit, *rule, findings)) {
-        if (inspected && scene.workloads.empty()) add_doubts(scene, facts, hit, *rule, doubts);
+        if (inspected && setup.workloads.empty()) add_doubts(setup, facts, hit, *rule, doubts);
         continue;
       }
       auto symptom = std::find_if(symptoms.begin(), symptoms.end(), [&](const Symptom& other) {
@@ -274,8 +274,8 @@ void settle_log(const Scene& scene, const Hits& hits, const LogFacts& facts, boo
       if (hit.fields.contains("library")) add_once(symptom->libraries, hit.fields.at("library"));
     }
     for (const Symptom& symptom : symptoms) {
-      if (symptom.rule->harmless || !add_two_versions(scene, hits, facts, symptom, findings))
-        add_guesses(scene, facts, symptom, inspected, findings);
+      if (symptom.rule->harmless || !add_two_versions(setup, hits, facts, symptom, findings))
+        add_guesses(setup, facts, symptom, inspected, findings);
     }
   }
   const bool absent = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 #include "loader/bytes.hpp"
 #include "sys/process.hpp"
 
@@ -22,21 +22,21 @@ std::string xla_data_folder(const Environment& environment) {
   return value.substr(1, value.find(value[0], 1) - 1);
 }
 
-Paths xla_roots(const Scene& scene, const Workload& workload) {
+Paths xla_roots(const Setup& setup, const Workload& workload) {
   Paths roots;
-  if (const std::string folder = xla_data_folder(scene.environment); !folder.empty())
+  if (const std::string folder = xla_data_folder(setup.environment); !folder.empty())
     roots.emplace_back(folder);
-  if (workload.name == "jax" && scene.environment.contains("CUDA_ROOT"))
-    roots.emplace_back(value_of(scene.environment, "CUDA_ROOT"));
-  for (const fs::path& site : scene.python.site_folders) {
+  if (workload.name == "jax" && setup.environment.contains("CUDA_ROOT"))
+    roots.emplace_back(value_of(setup.environment, "CUDA_ROOT"));
+  for (const fs::path& site : setup.python.site_folders) {
     roots.push_back(site / "nvidia/cuda_nvcc");
     if (workload.toolkit.part(0) >= 13)
       roots.push_back(site / fmt::format("nvidia/cu{}", workload.toolkit.part(0)));
   }
   if (!workload.site.empty()) roots.push_back(workload.site / "jaxlib/cuda");
-  roots.push_back(scene.root / ("usr/local/cuda-" + workload.toolkit.head(2).text()));
-  roots.push_back(scene.root / "usr/local/cuda");
-  roots.push_back(scene.root / "opt/cuda");
+  roots.push_back(setup.root / ("usr/local/cuda-" + workload.toolkit.head(2).text()));
+  roots.push_back(setup.root / "usr/local/cuda");
+  roots.push_back(setup.root / "opt/cuda");
   return roots;
 }
 
@@ -64,10 +64,10 @@ Version ptxas_release(const fs::path& path) {
 }
 
 // Why a compiler of that CUDA will not do; empty if it will.
-std::string unknown_gpu(const Scene& scene, const Version& release) {
-  for (const Node& node : scene.site.nodes) {
+std::string unknown_gpu(const Setup& setup, const Version& release) {
+  for (const Node& node : setup.site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "cuda")) {
-      const Capability* row = scene.catalog.capability(gpu.capability);
+      const Capability* row = setup.catalog.capability(gpu.capability);
       if (release.known() && row != nullptr && release < row->first_cuda)
         return fmt::format("does not know the {}, which needs {}", describe(gpu),
                            row->first_cuda.text());
@@ -76,13 +76,13 @@ std::string unknown_gpu(const Scene& scene, const Version& release) {
   return "";
 }
 
-void check_ptxas(const Scene& scene, const Workload& workload, const Paths& roots,
+void check_ptxas(const Setup& setup, const Workload& workload, const Paths& roots,
                  Severity severity, Findings& findings) {
-  const std::string preferred = xla_data_folder(scene.environment);
+  const std::string preferred = xla_data_folder(setup.environment);
   fs::path ptxas = preferred.empty() ? fs::path() : first_with({preferred}, "bin/ptxas");
   std::string how = "XLA_FLAGS";
   if (ptxas.empty())
-    std::tie(ptxas, how) = std::pair(find_program("ptxas", scene.environment), "PATH");
+    std::tie(ptxas, how) = std::pair(find_program("ptxas", setup.environment), "PATH");
   if (ptxas.empty())
     std::tie(ptxas, how) = std::pair(first_with(roots, "bin/ptxas"), "XLA's own search");
   if (ptxas.empty()) {
@@ -91,11 +91,11 @@ void check_ptxas(const Scene& scene, const Workload& workload, const Paths& root
          severity,
          fmt::format("{} finds no ptxas, which XLA runs to compile kernels", workload.label),
          {"it is not on PATH; also " + searched(roots)},
-         component_fix(scene, workload, "ptxas")});
+         component_fix(setup, workload, "ptxas")});
     return;
   }
   const Version release = ptxas_release(ptxas);
-  std::string reason = unknown_gpu(scene, release);
+  std::string reason = unknown_gpu(setup, release);
   if (reason.empty() && release.known() && release < workload.toolkit.head(2)) {
     reason = fmt::format("is older than the CUDA {} that {} was built with",
                          workload.toolkit.head(2).text(), workload.label);
@@ -106,10 +106,10 @@ void check_ptxas(const Scene& scene, const Workload& workload, const Paths& root
                   severity,
                   fmt::format("ptxas {} {}", release.text(), reason),
                   {fmt::format("ptxas is {}, found by {}", ptxas.string(), how)},
-                  component_fix(scene, workload, "ptxas")};
+                  component_fix(setup, workload, "ptxas")};
   for (const fs::path& root : roots) {
     const Version other = ptxas_release(root / "bin/ptxas");
-    if (other < workload.toolkit.head(2) || other <= release || !unknown_gpu(scene, other).empty())
+    if (other < workload.toolkit.head(2) || other <= release || !unknown_gpu(setup, other).empty())
       continue;
     finding.evidence.push_back(
         fmt::format("it hides {} ({})", (root / "bin/ptxas").string(), other.text()));
@@ -119,9 +119,9 @@ void check_ptxas(const Scene& scene, const Workload& workload, const Paths& root
   findings.push_back(std::move(finding));
 }
 
-void check_xla_cuda(const Scene& scene, const Workload& workload, Severity severity,
+void check_xla_cuda(const Setup& setup, const Workload& workload, Severity severity,
                     Findings& findings) {
-  const Paths roots = xla_roots(scene, workload);
+  const Paths roots = xla_roots(setup, workload);
   if (first_with(roots, "nvvm/libdevice/libdevice.10.bc").empty()) {
     findings.push_back(
         {"jit_support_missing",
@@ -130,22 +130,22 @@ void check_xla_cuda(const Scene& scene, const Workload& workload, Severity sever
              "{} finds no nvvm/libdevice/libdevice.10.bc, which XLA needs to compile kernels",
              workload.label),
          {searched(roots)},
-         component_fix(scene, workload, "ptxas")});
+         component_fix(setup, workload, "ptxas")});
     const fs::path elsewhere =
-        first_with({value_of(scene.environment, "CUDA_HOME"),
-                    value_of(scene.environment, "CONDA_PREFIX"), scene.root / "usr/lib/cuda"},
+        first_with({value_of(setup.environment, "CUDA_HOME"),
+                    value_of(setup.environment, "CONDA_PREFIX"), setup.root / "usr/lib/cuda"},
                    "nvvm/libdevice/libdevice.10.bc");
     if (elsewhere.is_absolute())
       findings.back().fix = "export XLA_FLAGS=--xla_gpu_cuda_data_dir=" +
                             shell_word(folder_of(folder_of(folder_of(elsewhere))));
   }
-  check_ptxas(scene, workload, roots, severity, findings);
+  check_ptxas(setup, workload, roots, severity, findings);
 }
 
-void check_xla_rocm(const Scene& scene, const Workload& workload, Severity severity,
+void check_xla_rocm(const Setup& setup, const Workload& workload, Severity severity,
                     Findings& findings) {
-  const std::string named = value_of(scene.environment, "ROCM_PATH");
-  const fs::path root = named.empty() ? scene.root / "opt/rocm" : fs::path(named);
+  const std::string named = value_of(setup.environment, "ROCM_PATH");
+  const fs::path root = named.empty() ? setup.root / "opt/rocm" : fs::path(named);
   const auto lacking = [](const fs::path& folder) {
     Strings files;
     for (const char* file : {"amdgcn/bitcode/opencl.bc", "llvm/bin/ld.lld"}) {
@@ -161,23 +161,23 @@ void check_xla_rocm(const Scene& scene, const Workload& workload, Severity sever
                   enumerate(lacking(root))),
       {searched({root}) + (named.empty() ? "; ROCM_PATH is not set" : ", which ROCM_PATH names")},
       "install ROCm's rocm-llvm and rocm-device-libs, and set ROCM_PATH to their root"};
-  for (const std::string& other : glob_files(scene.root, "opt/rocm*")) {
+  for (const std::string& other : glob_files(setup.root, "opt/rocm*")) {
     if (lacking(other).empty()) finding.fix = "export ROCM_PATH=" + shell_word(other);
   }
   findings.push_back(std::move(finding));
 }
 
-void check_nvrtc(const Scene& scene, const Run& run, Severity severity, Findings& findings) {
+void check_nvrtc(const Setup& setup, const Run& run, Severity severity, Findings& findings) {
   const Replay& replay = run.replay;
   for (const Edge& edge : replay.edges()) {
     if (edge.to != no_object || stem_of(edge.name) != "libnvrtc-builtins") continue;
     Finding finding{"jit_support_missing",
                     severity,
                     fmt::format("NVRTC cannot open {}, so it compiles nothing", edge.name),
-                    {describe_object(scene, replay, edge.from)},
-                    supply_fix(scene, run.workload),
+                    {describe_object(setup, replay, edge.from)},
+                    supply_fix(setup, run.workload),
                     {"libnvrtc-builtins"}};
-    for (const std::string& copy : copies_of(scene, replay, edge.from, edge.name)) {
+    for (const std::string& copy : copies_of(setup, replay, edge.from, edge.name)) {
       if (file_name(copy) == edge.name) finding.fix = expose_fix({folder_of(copy)});
     }
     findings.push_back(std::move(finding));
@@ -185,42 +185,42 @@ void check_nvrtc(const Scene& scene, const Run& run, Severity severity, Findings
   for (size_t i = 0; i < replay.objects().size(); ++i) {
     const std::string& path = replay.objects()[i].path;
     if (stem_of(path) != "libnvrtc") continue;
-    const Version release = release_of(scene, path).head(2);
-    if (const std::string reason = unknown_gpu(scene, release); !reason.empty()) {
+    const Version release = release_of(setup, path).head(2);
+    if (const std::string reason = unknown_gpu(setup, release); !reason.empty()) {
       findings.push_back({"jit_tool_too_old",
                           severity,
                           fmt::format("NVRTC {} {}", release.text(), reason),
-                          {describe_object(scene, replay, i)},
-                          other_build_fix(scene, run.workload, supply_fix(scene, run.workload)),
+                          {describe_object(setup, replay, i)},
+                          other_build_fix(setup, run.workload, supply_fix(setup, run.workload)),
                           {"libnvrtc"}});
     }
     // From 12.2 on, NVRTC no longer has the runtime's headers built in.
     if (run.workload.name != "cupy" || release < Version("12.2")) continue;
-    const Paths roots{value_of(scene.environment, "CUDA_PATH"),
+    const Paths roots{value_of(setup.environment, "CUDA_PATH"),
                       real_path(path).parent_path().parent_path(),
-                      run.workload.site / "nvidia/cuda_runtime", scene.root / "usr/local/cuda"};
+                      run.workload.site / "nvidia/cuda_runtime", setup.root / "usr/local/cuda"};
     if (!first_with(roots, "include/vector_types.h").empty()) continue;
     findings.push_back({"jit_support_missing",
                         severity,
                         run.workload.label + " finds no CUDA headers, which its kernels include",
                         {"include/vector_types.h: " + searched(roots)},
-                        component_fix(scene, run.workload, "headers")});
+                        component_fix(setup, run.workload, "headers")});
   }
 }
 
 }  // namespace
 
-void check_jit(const Scene& scene, const Run& run, Findings& findings) {
+void check_jit(const Setup& setup, const Run& run, Findings& findings) {
   const Workload& workload = run.workload;
   const auto recipe =
-      std::find_if(scene.knowledge.recipes.begin(), scene.knowledge.recipes.end(),
+      std::find_if(setup.doctor_data.recipes.begin(), setup.doctor_data.recipes.end(),
                    [&](const Recipe& other) { return other.name == workload.name; });
-  const bool known = recipe != scene.knowledge.recipes.end();
+  const bool known = recipe != setup.doctor_data.recipes.end();
   const Severity severity = known && recipe->needs_jit ? Severity::error : Severity::warning;
   const bool xla = known && recipe->jit == "xla";
-  if (xla && workload.platform == "cuda") check_xla_cuda(scene, workload, severity, findings);
-  if (xla && workload.platform == "rocm") check_xla_rocm(scene, workload, severity, findings);
-  check_nvrtc(scene, run, xla ? Severity::warning : severity, findings);
+  if (xla && workload.platform == "cuda") check_xla_cuda(setup, workload, severity, findings);
+  if (xla && workload.platform == "rocm") check_xla_rocm(setup, workload, severity, findings);
+  check_nvrtc(setup, run, xla ? Severity::warning : severity, findings);
 }
 
 }  // namespace gpuenv

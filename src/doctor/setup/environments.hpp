@@ -2,7 +2,7 @@
 
 // Saved environments, and what changes for the loader between two of them.
 
-#include "doctor/scene.hpp"
+#include "doctor/setup/setup.hpp"
 
 namespace gpuenv {
 
@@ -17,11 +17,11 @@ struct LibraryChange {
   std::string variable;  // Empty if it takes several together.
 };
 
-// The scene's environment against an earlier one.
-std::vector<LibraryChange> compare_environments(const Scene& scene, const Environment& baseline,
+// The setup's environment against an earlier one.
+std::vector<LibraryChange> compare_environments(const Setup& setup, const Environment& baseline,
                                                 Findings& findings);
 
 // A workload that opens the GPU libraries that either environment puts on LD_LIBRARY_PATH.
-Workload path_workload(const Scene& scene, const Environment& baseline);
+Workload path_workload(const Setup& setup, const Environment& baseline);
 
 }  // namespace gpuenv

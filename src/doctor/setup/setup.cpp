@@ -1,13 +1,13 @@
-// Questions that several checks ask of a scene.
+// Questions that several checks ask of a setup.
 
-#include "doctor/scene.hpp"
+#include "doctor/setup/setup.hpp"
 
 #include "loader/bytes.hpp"
 
 namespace gpuenv {
 
-const Distribution* find_distribution(const Scene& scene, std::string_view name) {
-  for (const Distribution& distribution : scene.python.distributions) {
+const Distribution* find_distribution(const Setup& setup, std::string_view name) {
+  for (const Distribution& distribution : setup.python.distributions) {
     if (distribution.name == name) return &distribution;
   }
   return nullptr;
@@ -31,8 +31,8 @@ Version pinned_version(const Distribution& distribution, const Strings& package_
   return {};
 }
 
-bool has_gpu(const Scene& scene, std::string_view platform) {
-  return std::any_of(scene.site.nodes.begin(), scene.site.nodes.end(),
+bool has_gpu(const Setup& setup, std::string_view platform) {
+  return std::any_of(setup.site.nodes.begin(), setup.site.nodes.end(),
                      [&](const Node& node) { return !gpus_of(node, platform).empty(); });
 }
 
@@ -46,8 +46,8 @@ Version cuda_ceiling(const Catalog& catalog, const Node& node) {
   return ceiling;
 }
 
-std::string posed_target(const Scene& scene, const Gpu& gpu) {
-  const auto posed = Version::parse(value_of(scene.environment, "HSA_OVERRIDE_GFX_VERSION"));
+std::string posed_target(const Setup& setup, const Gpu& gpu) {
+  const auto posed = Version::parse(value_of(setup.environment, "HSA_OVERRIDE_GFX_VERSION"));
   if (!posed || posed->size() != 3 || !gpu.gfx_override.empty()) return target_of(gpu);
   return gfx_name(*posed);
 }

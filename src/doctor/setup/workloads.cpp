@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "doctor/scene.hpp"
+#include "doctor/setup/setup.hpp"
 #include "loader/bytes.hpp"
 #include "resolve/resolver.hpp"
 #include "sys/process.hpp"
@@ -51,8 +51,8 @@ void take_build(Workload& workload, const Build& build) {
   }
 }
 
-void read_records(Scene& scene) {
-  for (const Distribution& distribution : scene.python.distributions) {
+void read_records(Setup& setup) {
+  for (const Distribution& distribution : setup.python.distributions) {
     const MappedFile record(distribution.metadata / "RECORD");
     const std::string_view text = record.bytes();
     for (size_t at = text.find(".so"); at != std::string_view::npos; at = text.find(".so", at)) {
@@ -60,7 +60,7 @@ void read_records(Scene& scene) {
       at = std::min(text.find('\n', at), text.size());
       const Strings fields = split(trim(text.substr(start, at - start)), ',');
       if (fields.size() != 3 || !matches_any({"*.so", "*.so.[0-9]*"}, fields[0])) continue;
-      scene.records.push_back({(distribution.metadata.parent_path() / fields[0]).lexically_normal(),
+      setup.records.push_back({(distribution.metadata.parent_path() / fields[0]).lexically_normal(),
                                distribution.name, fields[1], parse_unsigned(fields[2])});
     }
   }
@@ -107,22 +107,22 @@ void borrow_sonames(Workload& workload, const Catalog& catalog) {
   }
 }
 
-const Distribution* first_installed(const Scene& scene, const Strings& patterns) {
+const Distribution* first_installed(const Setup& setup, const Strings& patterns) {
   for (const std::string& pattern : patterns) {
-    for (const Distribution& distribution : scene.python.distributions) {
+    for (const Distribution& distribution : setup.python.distributions) {
       if (matches_any({pattern}, distribution.name)) return &distribution;
     }
   }
   return nullptr;
 }
 
-void add_installed(Scene& scene, const Recipe& recipe) {
-  const Distribution* gpu = first_installed(scene, recipe.distributions);
-  const Distribution* own = gpu != nullptr ? gpu : first_installed(scene, recipe.cpu_distributions);
+void add_installed(Setup& setup, const Recipe& recipe) {
+  const Distribution* gpu = first_installed(setup, recipe.distributions);
+  const Distribution* own = gpu != nullptr ? gpu : first_installed(setup, recipe.cpu_distributions);
   if (own == nullptr) return;
-  const Distribution* plugin = first_installed(scene, recipe.plugins);
+  const Distribution* plugin = first_installed(setup, recipe.plugins);
   Workload workload = framework_workload(recipe.name, own->version,
-                                         (plugin != nullptr ? plugin : own)->name, scene.catalog);
+                                         (plugin != nullptr ? plugin : own)->name, setup.catalog);
   workload.label = own->name + " " + own->version;
   workload.recipe = &recipe;
   workload.distribution = own->name;
@@ -137,19 +137,19 @@ void add_installed(Scene& scene, const Recipe& recipe) {
   } else if (workload.build == nullptr && !workload.cudnn.known()) {
     workload.cudnn = pinned_version(*own, {"nvidia-cudnn-cu*"}).head(2);
   }
-  borrow_sonames(workload, scene.catalog);
-  scene.workloads.push_back(std::move(workload));
+  borrow_sonames(workload, setup.catalog);
+  setup.workloads.push_back(std::move(workload));
 }
 
-Workload planned_workload(const Scene& scene, const Requirements& requirements) {
-  const auto outcome = resolve({requirements}, scene.catalog, scene.site);
+Workload planned_workload(const Setup& setup, const Requirements& requirements) {
+  const auto outcome = resolve({requirements}, setup.catalog, setup.site);
   const Plan* plan = std::get_if<Plan>(&outcome);
   const Requirement& first = requirements.front();
-  const Framework* framework = scene.catalog.framework(first.name);
+  const Framework* framework = setup.catalog.framework(first.name);
   Workload workload{.label = to_text(first), .requirements = requirements};
   if (framework == nullptr) {
-    const Site anywhere{scene.site.arch, {Node()}};
-    const auto unbound = resolve({requirements}, scene.catalog, anywhere);
+    const Site anywhere{setup.site.arch, {Node()}};
+    const auto unbound = resolve({requirements}, setup.catalog, anywhere);
     if (const auto* refusal = std::get_if<Refusal>(&unbound))
       throw Error(Exit::no_plan, refusal->obstacle.code, refusal->obstacle.message, refusal->hints);
     const Lock& lock = (plan != nullptr ? *plan : std::get<Plan>(unbound)).lock;
@@ -171,7 +171,7 @@ Workload planned_workload(const Scene& scene, const Requirements& requirements) 
   });
   const Pick& pick = planned == picks.end() ? picks.at(0) : *planned;
   if (!pick.build->through.empty())
-    return planned_workload(scene, {{pick.build->through, pick.build->through_range}});
+    return planned_workload(setup, {{pick.build->through, pick.build->through_range}});
   workload.label = name_of(pick);
   workload.name = first.name;
   workload.version = pick.release;
@@ -209,34 +209,34 @@ Workload binary_workload(const std::string& path) {
   return {.label = file_name(path), .binary = fs::absolute(path)};
 }
 
-void add_python(Scene& scene, PythonEnvironment python) {
-  scene.python = std::move(python);
-  read_records(scene);
-  for (const Recipe& recipe : scene.knowledge.recipes) add_installed(scene, recipe);
+void add_python(Setup& setup, PythonEnvironment python) {
+  setup.python = std::move(python);
+  read_records(setup);
+  for (const Recipe& recipe : setup.doctor_data.recipes) add_installed(setup, recipe);
 }
 
-void add_python_on_path(Scene& scene) {
-  scene.python_from_path = true;
+void add_python_on_path(Setup& setup) {
+  setup.python_from_path = true;
   for (const char* name : {"python", "python3"}) {
-    const fs::path python = find_program(name, scene.environment);
-    if (!python.empty()) return add_python(scene, read_python(python, scene.environment));
+    const fs::path python = find_program(name, setup.environment);
+    if (!python.empty()) return add_python(setup, read_python(python, setup.environment));
   }
 }
 
-void add_requirements(Scene& scene, const Requirements& requirements) {
+void add_requirements(Setup& setup, const Requirements& requirements) {
   Requirements components;
   for (const Requirement& next : requirements) {
     const bool installed =
-        std::any_of(scene.workloads.begin(), scene.workloads.end(), [&](const Workload& other) {
+        std::any_of(setup.workloads.begin(), setup.workloads.end(), [&](const Workload& other) {
           return other.name == next.name && next.range.accepts(other.version);
         });
-    if (scene.catalog.framework(next.name) == nullptr) {
+    if (setup.catalog.framework(next.name) == nullptr) {
       components.push_back(next);
     } else if (!installed) {
-      scene.workloads.push_back(planned_workload(scene, {next}));
+      setup.workloads.push_back(planned_workload(setup, {next}));
     }
   }
-  if (!components.empty()) scene.workloads.push_back(planned_workload(scene, components));
+  if (!components.empty()) setup.workloads.push_back(planned_workload(setup, components));
 }
 
 }  // namespace gpuenv

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 #include "loader/gpu_code.hpp"
 #include "resolve/fit.hpp"
 
@@ -43,7 +43,7 @@ unsigned ptx_needed(const GpuCode& code, const Gpu& gpu) {
   return newest;
 }
 
-void judge_cuda(const Scene& scene, const Workload& workload, const Code& code, const Node& node,
+void judge_cuda(const Setup& setup, const Workload& workload, const Code& code, const Node& node,
                 const Gpu& gpu, Findings& findings) {
   const Versions targets = native_targets(code.code.fatbins);
   const bool native = runs_natively(targets, gpu.capability);
@@ -51,8 +51,8 @@ void judge_cuda(const Scene& scene, const Workload& workload, const Code& code, 
   // A vendor library keeps each architecture in fatbins of its own, and picks among them.
   if (native && (number == 0 || code.vendor)) return;
   const Version isa(fmt::format("{}.{}", number / 100, number % 100));
-  const auto cuda = scene.knowledge.cuda_of_ptx.find(isa);
-  const Version ceiling = cuda_ceiling(scene.catalog, node);
+  const auto cuda = setup.doctor_data.cuda_of_ptx.find(isa);
+  const Version ceiling = cuda_ceiling(setup.catalog, node);
   const bool older = !targets.empty() && gpu.capability < targets.back();
   Finding finding{older ? "gpu_too_old" : "gpu_too_new",
                   Severity::error,
@@ -62,7 +62,7 @@ void judge_cuda(const Scene& scene, const Workload& workload, const Code& code, 
                                enumerate(code.files))}};
   std::string otherwise =
       fmt::format("install or compile a build with code for {}", target_of(gpu));
-  if (cuda != scene.knowledge.cuda_of_ptx.end() && ceiling.known() && ceiling < cuda->second) {
+  if (cuda != setup.doctor_data.cuda_of_ptx.end() && ceiling.known() && ceiling < cuda->second) {
     finding.code = "ptx_newer_than_driver";
     if (native) finding.severity = Severity::warning;
     finding.message =
@@ -81,7 +81,7 @@ void judge_cuda(const Scene& scene, const Workload& workload, const Code& code, 
         "fail",
         code.subject, describe(gpu));
   }
-  finding.fix = other_build_fix(scene, workload, otherwise);
+  finding.fix = other_build_fix(setup, workload, otherwise);
   findings.push_back(std::move(finding));
 }
 
@@ -94,7 +94,7 @@ bool serves(const std::set<std::string>& built, const std::string& gfx) {
   });
 }
 
-std::string gfx_fix(const Scene& scene, const Workload& workload, const Code& code,
+std::string gfx_fix(const Setup& setup, const Workload& workload, const Code& code,
                     const Gpu& gpu) {
   std::string otherwise = fmt::format("install or compile a build with code for {}", gpu.gfx);
   for (const std::string& target : code.code.gfx) {
@@ -103,10 +103,10 @@ std::string gfx_fix(const Scene& scene, const Workload& workload, const Code& co
     otherwise = fmt::format("in this environment only: export HSA_OVERRIDE_GFX_VERSION={}.{}.0",
                             target.substr(3, 2), target[5]);
   }
-  return other_build_fix(scene, workload, otherwise);
+  return other_build_fix(setup, workload, otherwise);
 }
 
-void judge_rocm(const Scene& scene, const Workload& workload, const Code& code,
+void judge_rocm(const Setup& setup, const Workload& workload, const Code& code,
                 Findings& findings) {
   const std::string evidence =
       fmt::format("code for {} in {}", enumerate({code.code.gfx.begin(), code.code.gfx.end()}),
@@ -114,22 +114,22 @@ void judge_rocm(const Scene& scene, const Workload& workload, const Code& code,
   const auto message = [&](const Gpu& gpu) {
     return fmt::format("{} has no code for the {}", code.subject, describe(gpu));
   };
-  for (const Node& node : scene.site.nodes) {
+  for (const Node& node : setup.site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "rocm")) {
-      if (serves(code.code.gfx, posed_target(scene, gpu))) continue;
+      if (serves(code.code.gfx, posed_target(setup, gpu))) continue;
       findings.push_back({"amd_gfx_not_built",
                           Severity::error,
                           message(gpu),
                           {evidence},
-                          gfx_fix(scene, workload, code, gpu),
+                          gfx_fix(setup, workload, code, gpu),
                           {"gfx"}});
     }
   }
   // Plans pass over an integrated GPU beside another, but ROCm does not.
-  if (!scene.local || scene.environment.contains("ROCR_VISIBLE_DEVICES") ||
-      scene.environment.contains("HIP_VISIBLE_DEVICES"))
+  if (!setup.local || setup.environment.contains("ROCR_VISIBLE_DEVICES") ||
+      setup.environment.contains("HIP_VISIBLE_DEVICES"))
     return;
-  std::vector<Gpu> amd = scene.local->gpus;
+  std::vector<Gpu> amd = setup.local->gpus;
   std::erase_if(amd, [](const Gpu& gpu) { return gpu.gfx.empty(); });
   const Strings discrete = discrete_numbers(amd);
   for (const Gpu& gpu : amd) {
@@ -143,8 +143,8 @@ void judge_rocm(const Scene& scene, const Workload& workload, const Code& code,
   }
 }
 
-void add_file(const Scene& scene, const std::string& path, Code& code) {
-  GpuCode own = read_gpu_code(scene.system.file(path).file.bytes());
+void add_file(const Setup& setup, const std::string& path, Code& code) {
+  GpuCode own = read_gpu_code(setup.system.file(path).file.bytes());
   // rocBLAS keeps most of its kernels in files beside it, and fails without its GPU's.
   std::set<std::string> beside;
   if (stem_of(path) == "librocblas") {
@@ -162,7 +162,7 @@ void add_file(const Scene& scene, const std::string& path, Code& code) {
   code.code.damaged = code.code.damaged || own.damaged;
 }
 
-void judge(const Scene& scene, const Workload& workload, const Code& code, Findings& findings) {
+void judge(const Setup& setup, const Workload& workload, const Code& code, Findings& findings) {
   if (code.code.damaged) {
     findings.push_back(
         {"damaged_library", Severity::warning,
@@ -170,20 +170,20 @@ void judge(const Scene& scene, const Workload& workload, const Code& code, Findi
          "install it again; if that changes nothing, its format is newer than gpuenv knows"});
     return;
   }
-  if (!code.code.gfx.empty()) judge_rocm(scene, workload, code, findings);
-  for (const Node& node : code.code.fatbins.empty() ? std::vector<Node>() : scene.site.nodes) {
+  if (!code.code.gfx.empty()) judge_rocm(setup, workload, code, findings);
+  for (const Node& node : code.code.fatbins.empty() ? std::vector<Node>() : setup.site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "cuda"))
-      judge_cuda(scene, workload, code, node, gpu, findings);
+      judge_cuda(setup, workload, code, node, gpu, findings);
   }
 }
 
 }  // namespace
 
-bool check_code(const Scene& scene, const Workload& workload, const Replay& replay,
+bool check_code(const Setup& setup, const Workload& workload, const Replay& replay,
                 Findings& findings) {
   std::map<std::string, Code> groups;
   for (const Object& object : replay.objects()) {
-    const Component* component = component_of(scene, object.path);
+    const Component* component = component_of(setup, object.path);
     const bool own = workload.site.empty()
                          ? !workload.binary.empty() && stem_of(object.path) != "libcuda"
                          : object.path.starts_with(workload.site.string()) &&
@@ -191,24 +191,24 @@ bool check_code(const Scene& scene, const Workload& workload, const Replay& repl
     // These libraries run on every call; the others may lack a GPU without harm.
     if (component != nullptr && matches_any({"cublas", "cudnn", "rocblas"}, component->name)) {
       add_file(
-          scene, object.path,
+          setup, object.path,
           groups.try_emplace(component->name, Code{.subject = component->title, .vendor = true})
               .first->second);
     } else if (object.path == workload.binary ||
                (own && component == nullptr && !stem_of(object.path).starts_with("libcusparse"))) {
-      add_file(scene, object.path, groups.try_emplace("", Code{workload.label}).first->second);
+      add_file(setup, object.path, groups.try_emplace("", Code{workload.label}).first->second);
     }
   }
-  for (const auto& group : groups) judge(scene, workload, group.second, findings);
+  for (const auto& group : groups) judge(setup, workload, group.second, findings);
   return !groups[""].files.empty();
 }
 
-void check_extension_code(const Scene& scene, const std::string& path, Findings& findings) {
-  if (!has_gpu(scene, "cuda") && !has_gpu(scene, "rocm")) return;
+void check_extension_code(const Setup& setup, const std::string& path, Findings& findings) {
+  if (!has_gpu(setup, "cuda") && !has_gpu(setup, "rocm")) return;
   Code code{file_name(path)};
-  add_file(scene, path, code);
+  add_file(setup, path, code);
   Findings own;
-  judge(scene, Workload(), code, own);
+  judge(setup, Workload(), code, own);
   for (Finding& finding : own) {
     // A package may have a module for each architecture, and load only the one that fits.
     finding.severity = Severity::warning;

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 #include "loader/bytes.hpp"
 #include "probe/installed.hpp"
 #include "sys/process.hpp"
@@ -29,15 +29,15 @@ std::string entry_fault(const std::string& entry) {
 }
 
 // The helper, as a program that the tool starts would find it. It runs without the preload.
-std::string helper_fault(const Scene& scene, const std::string& name, fs::path& found) {
-  found = find_program(name, scene.environment);
+std::string helper_fault(const Setup& setup, const std::string& name, fs::path& found) {
+  found = find_program(name, setup.environment);
   if (found.empty()) {
-    for (const fs::path folder : split(value_of(scene.environment, "PATH"), ':')) {
+    for (const fs::path folder : split(value_of(setup.environment, "PATH"), ':')) {
       if (name_taken(folder / name)) return (folder / name).string() + " is not an executable file";
     }
     return "it is not on PATH";
   }
-  Environment plain = scene.environment;
+  Environment plain = setup.environment;
   plain.erase("LD_PRELOAD");
   const ChildResult result = run_program({found, "--version"}, plain, std::chrono::seconds(10));
   if (result.ok()) return "";
@@ -46,56 +46,56 @@ std::string helper_fault(const Scene& scene, const std::string& name, fs::path& 
                      said.empty() ? "" : ": " + said);
 }
 
-std::string helper_fix(const Scene& scene, const std::string& name) {
-  Strings places = glob_files(scene.root, "usr/local/cuda*/bin/" + name);
-  if (scene.environment.contains("CUDA_HOME"))
-    places.push_back(value_of(scene.environment, "CUDA_HOME") + "/bin/" + name);
-  for (const fs::path& site : scene.python.site_folders) {
+std::string helper_fix(const Setup& setup, const std::string& name) {
+  Strings places = glob_files(setup.root, "usr/local/cuda*/bin/" + name);
+  if (setup.environment.contains("CUDA_HOME"))
+    places.push_back(value_of(setup.environment, "CUDA_HOME") + "/bin/" + name);
+  for (const fs::path& site : setup.python.site_folders) {
     for (const char* folder : {"triton/backends/nvidia/bin/", "nvidia/*/bin/"}) {
       for (const std::string& path : glob_files(site, folder + name)) places.push_back(path);
     }
   }
-  const fs::path current = real_path(find_program(name, scene.environment));
+  const fs::path current = real_path(find_program(name, setup.environment));
   for (const std::string& path : places) {
     const fs::path usable = find_program(name, {{"PATH", folder_of(path)}});
     if (!usable.empty() && real_path(usable) != current)
       return fmt::format("export PATH={}:$PATH", shell_word(folder_of(path)));
   }
-  const auto component = scene.knowledge.helpers.find(name);
-  if (component == scene.knowledge.helpers.end() || component->second.empty())
+  const auto component = setup.doctor_data.helpers.find(name);
+  if (component == setup.doctor_data.helpers.end() || component->second.empty())
     return fmt::format("install the CUDA Toolkit's {}, and put its folder on PATH", name);
-  return apply_line(scene, component->second, component->second);
+  return apply_line(setup, component->second, component->second);
 }
 
 }  // namespace
 
-void check_library_path(const Scene& scene, Findings& findings) {
+void check_library_path(const Setup& setup, Findings& findings) {
   Finding finding{"path_hygiene", Severity::warning,
                   "LD_LIBRARY_PATH has entries that do nothing, or harm"};
   Strings seen;
   Strings bad;
-  for (const std::string& entry : entries_of(scene.environment, "LD_LIBRARY_PATH")) {
+  for (const std::string& entry : entries_of(setup.environment, "LD_LIBRARY_PATH")) {
     const std::string fault = entry_fault(entry);
     if (!fault.empty()) bad.push_back(entry);
     if (!fault.empty() || has(seen, entry))
       add_once(finding.evidence, fault.empty() ? entry + " is repeated" : fault);
     seen.push_back(entry);
   }
-  finding.fix = drop_entries_command(scene, bad);
+  finding.fix = drop_entries_command(setup, bad);
   if (!finding.evidence.empty()) findings.push_back(std::move(finding));
 }
 
-void check_helpers(const Scene& scene, const Strings& named, Findings& findings) {
-  const Replay replay(scene.system, scene.environment, "");
+void check_helpers(const Setup& setup, const Strings& named, Findings& findings) {
+  const Replay replay(setup.system, setup.environment, "");
   Strings preloads;
   Strings helpers = named;
   for (const Edge& edge : replay.edges()) {
     if (edge.kind != Edge::Kind::preloaded || edge.to == no_object) continue;
     const ElfFile& tool = *replay.objects()[edge.to].elf;
     // Vendor libraries name their tools without running them.
-    if (component_of(scene, edge.name) != nullptr || stem_of(edge.name) == "libcuda") continue;
+    if (component_of(setup, edge.name) != nullptr || stem_of(edge.name) == "libcuda") continue;
     preloads.push_back(edge.found.path);
-    for (const auto& helper : scene.knowledge.helpers) {
+    for (const auto& helper : setup.doctor_data.helpers) {
       if (!bytes::from(section_of(tool.file.bytes(), ".rodata"), helper.first).empty() &&
           helper.first != "nvcc")
         add_once(helpers, helper.first);
@@ -107,12 +107,12 @@ void check_helpers(const Scene& scene, const Strings& named, Findings& findings)
       enumerate(preloads));
   for (const std::string& name : helpers) {
     fs::path found;
-    const std::string fault = helper_fault(scene, name, found);
+    const std::string fault = helper_fault(setup, name, found);
     Finding finding{"tool_not_found",
                     Severity::error,
                     fmt::format("{} cannot be run", name),
                     {fault},
-                    helper_fix(scene, name)};
+                    helper_fix(setup, name)};
     if (fault.empty()) {
       if (!has(named, name)) continue;
       finding.severity = Severity::warning;

@@ -1,4 +1,4 @@
-#include "doctor/log_line.hpp"
+#include "doctor/log/line.hpp"
 
 #include <algorithm>
 

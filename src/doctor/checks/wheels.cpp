@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 
 namespace gpuenv {
 namespace {
@@ -11,17 +11,17 @@ bool is_framework(const Recipe& recipe, const std::string& name) {
   return matches_any(recipe.distributions, name) || matches_any(recipe.cpu_distributions, name);
 }
 
-bool concerns_gpus(const Scene& scene, const std::string& name) {
+bool concerns_gpus(const Setup& setup, const std::string& name) {
   return name.starts_with("nvidia-") ||
-         std::any_of(scene.knowledge.recipes.begin(), scene.knowledge.recipes.end(),
+         std::any_of(setup.doctor_data.recipes.begin(), setup.doctor_data.recipes.end(),
                      [&](const Recipe& recipe) {
                        return is_framework(recipe, name) || matches_any(recipe.plugins, name);
                      });
 }
 
 // Of two wheels that own one file: the framework in use, or the one for the framework's CUDA.
-const std::string& keeper(const Scene& scene, const std::string& first, const std::string& second) {
-  for (const Workload& workload : scene.workloads) {
+const std::string& keeper(const Setup& setup, const std::string& first, const std::string& second) {
+  for (const Workload& workload : setup.workloads) {
     for (const std::string* name : {&first, &second}) {
       if (*name == workload.distribution ||
           name->ends_with(fmt::format("-cu{}", workload.toolkit.part(0))))
@@ -39,20 +39,20 @@ void add_evidence(std::map<std::string, Finding>& faults, const Finding& finding
   known.explains = known.about;
 }
 
-Finding collision(const Scene& scene, const std::string& first, const std::string& second) {
+Finding collision(const Setup& setup, const std::string& first, const std::string& second) {
   // Removing one alone would delete the other's files too.
   return {"wheel_collision",
           Severity::error,
           fmt::format("{} and {} install the same files", first, second),
           {},
-          fmt::format("{} uninstall -y {} {} && {}", pip_command(scene), first, second,
-                      reinstall_command(scene, keeper(scene, first, second)))};
+          fmt::format("{} uninstall -y {} {} && {}", pip_command(setup), first, second,
+                      reinstall_command(setup, keeper(setup, first, second)))};
 }
 
 // bitsandbytes picks its library by PyTorch's CUDA, and falls back to the CPU without one.
-void check_bitsandbytes(const Scene& scene, Findings& findings) {
-  const Distribution* own = find_distribution(scene, "bitsandbytes");
-  for (const Workload& torch : scene.workloads) {
+void check_bitsandbytes(const Setup& setup, Findings& findings) {
+  const Distribution* own = find_distribution(setup, "bitsandbytes");
+  for (const Workload& torch : setup.workloads) {
     if (own == nullptr || torch.distribution != "torch" || torch.platform != "cuda" ||
         !torch.toolkit.known())
       continue;
@@ -62,23 +62,23 @@ void check_bitsandbytes(const Scene& scene, Findings& findings) {
     for (const std::string& path :
          glob_files(own->metadata.parent_path(), "bitsandbytes/libbitsandbytes_*.so"))
       present.push_back(file_name(path));
-    if (has(present, wanted) || scene.environment.contains("BNB_CUDA_VERSION")) continue;
+    if (has(present, wanted) || setup.environment.contains("BNB_CUDA_VERSION")) continue;
     findings.push_back({"wrong_build_variant",
                         Severity::error,
                         fmt::format("bitsandbytes {} has no library for the CUDA {} of {}",
                                     own->version, torch.toolkit.head(2).text(), torch.label),
                         {fmt::format("it will look for {}, and has {}", wanted,
                                      present.empty() ? "none" : enumerate(present))},
-                        pip_command(scene) + " install --upgrade bitsandbytes"});
+                        pip_command(setup) + " install --upgrade bitsandbytes"});
   }
 }
 
 }  // namespace
 
-void check_wheels(const Scene& scene, Findings& findings) {
+void check_wheels(const Setup& setup, Findings& findings) {
   std::map<std::string, std::vector<const Recorded*>> owners;
-  for (const Recorded& record : scene.records) {
-    if (concerns_gpus(scene, record.distribution)) owners[record.path].push_back(&record);
+  for (const Recorded& record : setup.records) {
+    if (concerns_gpus(setup, record.distribution)) owners[record.path].push_back(&record);
   }
   std::map<std::string, Finding> faults;
   for (const auto& [path, records] : owners) {
@@ -86,16 +86,16 @@ void check_wheels(const Scene& scene, Findings& findings) {
     const Recorded& last = *records.back();
     if (first.distribution != last.distribution &&
         (first.hash != last.hash || first.hash.empty())) {
-      add_evidence(faults, collision(scene, first.distribution, last.distribution),
+      add_evidence(faults, collision(setup, first.distribution, last.distribution),
                    fmt::format("both list {}; {}", path,
-                               is_file(path) ? "the file there is " + owner_of(scene, path) + "'s"
+                               is_file(path) ? "the file there is " + owner_of(setup, path) + "'s"
                                              : "it is gone"),
                    path);
       continue;
     }
     // conda and the distributions strip and patch files after pip has recorded them.
     const auto installer =
-        try_read_file(find_distribution(scene, first.distribution)->metadata / "INSTALLER");
+        try_read_file(find_distribution(setup, first.distribution)->metadata / "INSTALLER");
     if (installer && !matches_any({"pip*", "uv*", "poetry*", "Poetry*", "pdm*"}, *installer))
       continue;
     std::error_code error;
@@ -108,14 +108,14 @@ void check_wheels(const Scene& scene, Findings& findings) {
                               error ? "are gone, as when a wheel that shared them is uninstalled"
                                     : "were changed after it was installed"),
                   {},
-                  reinstall_command(scene, first.distribution)},
+                  reinstall_command(setup, first.distribution)},
                  error
                      ? fmt::format("its RECORD lists {}, which does not exist", path)
                      : fmt::format("{} has {} bytes; its RECORD says {}", path, size, *first.size),
                  path);
   }
   for (auto& fault : faults) findings.push_back(std::move(fault.second));
-  check_bitsandbytes(scene, findings);
+  check_bitsandbytes(setup, findings);
 }
 
 }  // namespace gpuenv

@@ -3,37 +3,37 @@
 // The checks. Each adds what it finds, and only check_devices looks at what is there: it
 // follows check_driver_library.
 
-#include "doctor/scene.hpp"
+#include "doctor/setup/setup.hpp"
 
 namespace gpuenv {
 
 // Names that lead to no file, to a damaged one, or to a library of another name.
-void check_names(const Scene& scene, const Run& run, Findings& findings);
+void check_names(const Setup& setup, const Run& run, Findings& findings);
 // Symbols and versions that do not bind, and stacks that cannot be made executable.
-void check_binding(const Scene& scene, const Run& run, Findings& findings);
+void check_binding(const Setup& setup, const Run& run, Findings& findings);
 // Libraries that load, but are too old or of several releases.
-void check_releases(const Scene& scene, const Run& run, Findings& findings);
+void check_releases(const Setup& setup, const Run& run, Findings& findings);
 // The libcuda that wins, and the HSA runtime under WSL.
-void check_driver_library(const Scene& scene, const Run& run, Findings& findings);
+void check_driver_library(const Setup& setup, const Run& run, Findings& findings);
 // The build against the driver and the GPUs. Without a replay it goes by the catalog alone.
-void check_fit(const Scene& scene, const Workload& workload, const Replay* replay,
+void check_fit(const Setup& setup, const Workload& workload, const Replay* replay,
                Findings& findings);
 // libdevice, ptxas, NVRTC and their ROCm kin.
-void check_jit(const Scene& scene, const Run& run, Findings& findings);
+void check_jit(const Setup& setup, const Run& run, Findings& findings);
 // Compiled extensions against the PyTorch of this run.
-void check_extensions(const Scene& scene, const Run& run, Findings& findings);
+void check_extensions(const Setup& setup, const Run& run, Findings& findings);
 // The GPU code of all that is loaded. Returns whether the workload's own files had any.
-bool check_code(const Scene& scene, const Workload& workload, const Replay& replay,
+bool check_code(const Setup& setup, const Workload& workload, const Replay& replay,
                 Findings& findings);
 // One file's GPU code, for a file that is no part of a framework.
-void check_extension_code(const Scene& scene, const std::string& path, Findings& findings);
+void check_extension_code(const Setup& setup, const std::string& path, Findings& findings);
 
-void check_wheels(const Scene& scene, Findings& findings);
+void check_wheels(const Setup& setup, Findings& findings);
 // Device nodes, and the variables that hide GPUs or disguise them.
-void check_devices(const Scene& scene, Findings& findings);
-void check_library_path(const Scene& scene, Findings& findings);
+void check_devices(const Setup& setup, Findings& findings);
+void check_library_path(const Setup& setup, Findings& findings);
 // The programs that preloaded tools run, and those in `named`.
-void check_helpers(const Scene& scene, const Strings& named, Findings& findings);
+void check_helpers(const Setup& setup, const Strings& named, Findings& findings);
 
 // Says that a toolkit need not match nvidia-smi's "CUDA Version".
 void explain_ceiling(const Version& ceiling, const Version& toolkit, Findings& findings);

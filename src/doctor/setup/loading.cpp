@@ -1,6 +1,6 @@
 // Replays an import: the files that a framework loads by path, and the names opened at run time.
 
-#include "doctor/scene.hpp"
+#include "doctor/setup/setup.hpp"
 #include "loader/bytes.hpp"
 
 namespace gpuenv {
@@ -14,16 +14,16 @@ bool failed_since(const Replay& replay, size_t first_edge) {
                      [](const Edge& edge) { return edge.to == no_object; });
 }
 
-std::string cuda_digits(const Scene& scene, const std::string& framework) {
-  for (const Workload& other : scene.workloads) {
+std::string cuda_digits(const Setup& setup, const std::string& framework) {
+  for (const Workload& other : setup.workloads) {
     if (other.name == framework) return replace_all(other.toolkit.head(2).text(), ".", "");
   }
   return "";
 }
 
-void load_files(Replay& replay, const Scene& scene, const Workload& workload,
+void load_files(Replay& replay, const Setup& setup, const Workload& workload,
                 const Strings& patterns, bool global) {
-  const std::string digits = cuda_digits(scene, workload.recipe->after);
+  const std::string digits = cuda_digits(setup, workload.recipe->after);
   for (const std::string& pattern : patterns) {
     for (const std::string& path :
          glob_files(workload.site, replace_all(pattern, "{cuda}", digits)))
@@ -32,9 +32,9 @@ void load_files(Replay& replay, const Scene& scene, const Workload& workload,
 }
 
 // A preload that fails is ignored by the frameworks, and the loader then forgets it.
-void preload_wheels(Replay& replay, const Scene& scene, const Recipe& recipe) {
+void preload_wheels(Replay& replay, const Setup& setup, const Recipe& recipe) {
   for (const std::string& pattern : recipe.preloads) {
-    for (const fs::path& site : scene.python.site_folders) {
+    for (const fs::path& site : setup.python.site_folders) {
       for (const std::string& path : glob_files(site, pattern)) {
         Replay attempt = replay;
         attempt.open(path, 0, Kind::opened);
@@ -44,19 +44,19 @@ void preload_wheels(Replay& replay, const Scene& scene, const Recipe& recipe) {
   }
 }
 
-void import_files(Replay& replay, const Scene& scene, const Workload& workload) {
+void import_files(Replay& replay, const Setup& setup, const Workload& workload) {
   const Recipe& recipe = *workload.recipe;
   bool preload =
-      recipe.preloads_with.empty() || find_distribution(scene, recipe.preloads_with) != nullptr;
+      recipe.preloads_with.empty() || find_distribution(setup, recipe.preloads_with) != nullptr;
   if (recipe.preloads_on_failure) {
     Replay attempt = replay;
-    load_files(attempt, scene, workload, recipe.global, true);
+    load_files(attempt, setup, workload, recipe.global, true);
     preload = failed_since(attempt, replay.edges().size());
   }
-  if (preload) preload_wheels(replay, scene, recipe);
-  load_files(replay, scene, workload, recipe.global, true);
-  load_files(replay, scene, workload, recipe.loads, false);
-  load_files(replay, scene, workload, recipe.on_demand, false);
+  if (preload) preload_wheels(replay, setup, recipe);
+  load_files(replay, setup, workload, recipe.global, true);
+  load_files(replay, setup, workload, recipe.loads, false);
+  load_files(replay, setup, workload, recipe.on_demand, false);
 }
 
 size_t opener_of(const Replay& replay, const Workload& workload) {
@@ -69,7 +69,7 @@ size_t opener_of(const Replay& replay, const Workload& workload) {
   return 0;
 }
 
-void open_for(Replay& replay, const Scene& scene, size_t object, const Opener& opener) {
+void open_for(Replay& replay, const Setup& setup, size_t object, const Opener& opener) {
   const std::string_view file = replay.objects()[object].elf->file.bytes();
   for (const std::string& name : opener.names) {
     const bool spelled = !bytes::from(file, stem_of(name).substr(3)).empty();
@@ -84,7 +84,7 @@ void open_for(Replay& replay, const Scene& scene, size_t object, const Opener& o
   }
   for (const std::string& variable : opener.variables) {
     for (const std::string& name :
-         words(replace_all(value_of(scene.environment, variable), ":", " ")))
+         words(replace_all(value_of(setup.environment, variable), ":", " ")))
       replay.open(name, object, Kind::optional);
   }
 }
@@ -98,25 +98,25 @@ bool is_driver_user(const Replay& replay, const Workload& workload) {
 
 }  // namespace
 
-Replay start_process(const Scene& scene, const Workload& workload) {
+Replay start_process(const Setup& setup, const Workload& workload) {
   const std::string program =
-      workload.binary.empty() ? scene.python.executable.string() : workload.binary;
-  const Image& image = scene.system.file(program).image;
+      workload.binary.empty() ? setup.python.executable.string() : workload.binary;
+  const Image& image = setup.system.file(program).image;
   // An old position-independent program has no flag that says so, but it has no soname either.
-  const bool starts = image.defect.empty() && !scene.system.foreign(image) &&
+  const bool starts = image.defect.empty() && !setup.system.foreign(image) &&
                       (image.program || (!image.interpreter.empty() && image.soname.empty()));
-  return {scene.system, scene.environment, starts ? program : ""};
+  return {setup.system, setup.environment, starts ? program : ""};
 }
 
-void load_workload(Replay& replay, const Scene& scene, const Workload& workload) {
+void load_workload(Replay& replay, const Setup& setup, const Workload& workload) {
   if (workload.recipe != nullptr) {
-    for (const Workload& other : scene.workloads) {
+    for (const Workload& other : setup.workloads) {
       if (other.recipe != nullptr && other.name == workload.recipe->after)
-        load_workload(replay, scene, other);
+        load_workload(replay, setup, other);
     }
   }
   const size_t first = replay.objects()[0].path == workload.binary ? 0 : replay.objects().size();
-  if (workload.recipe != nullptr) import_files(replay, scene, workload);
+  if (workload.recipe != nullptr) import_files(replay, setup, workload);
   if (!workload.binary.empty() && first != 0) replay.open(workload.binary, 0, Kind::opened);
 
   const size_t opener = opener_of(replay, workload);
@@ -143,8 +143,8 @@ void load_workload(Replay& replay, const Scene& scene, const Workload& workload)
     if (edge != no_object && !contains(replay.edges()[edge].name, "/") &&
         !soname.starts_with(replay.edges()[edge].name))
       continue;
-    for (const Opener& rule : scene.knowledge.openers) {
-      if (matches_any(rule.sonames, soname)) open_for(replay, scene, i, rule);
+    for (const Opener& rule : setup.doctor_data.openers) {
+      if (matches_any(rule.sonames, soname)) open_for(replay, setup, i, rule);
     }
   }
 }

@@ -40,9 +40,9 @@ struct Workload {
   std::string binary;
 };
 
-struct Scene {
+struct Setup {
   const Catalog& catalog;
-  const Knowledge& knowledge;
+  const DoctorData& doctor_data;
   LoaderSystem& system;
   fs::path root;  // "/", or a miniature machine.
   Environment environment;
@@ -63,30 +63,30 @@ struct Run {
 };
 
 // Sets `python`, `records`, and the installed frameworks.
-void add_python(Scene& scene, PythonEnvironment python);
+void add_python(Setup& setup, PythonEnvironment python);
 // The same for the Python on PATH, if there is one.
-void add_python_on_path(Scene& scene);
+void add_python_on_path(Setup& setup);
 // Adds what is asked for, unless it is installed. Throws on a release that the catalog lacks.
-void add_requirements(Scene& scene, const Requirements& requirements);
+void add_requirements(Setup& setup, const Requirements& requirements);
 // A framework as the catalog knows it; `version` may end in a build's tag.
 Workload framework_workload(const std::string& name, const std::string& version,
                             const std::string& package, const Catalog& catalog);
 Workload binary_workload(const std::string& path);
 
 // The process before any import.
-Replay start_process(const Scene& scene, const Workload& workload);
+Replay start_process(const Setup& setup, const Workload& workload);
 // Imports the workload and uses the GPU, as far as files and data can tell.
-void load_workload(Replay& replay, const Scene& scene, const Workload& workload);
+void load_workload(Replay& replay, const Setup& setup, const Workload& workload);
 
-const Distribution* find_distribution(const Scene& scene, std::string_view name);
+const Distribution* find_distribution(const Setup& setup, std::string_view name);
 // The exact version that a distribution's Requires-Dist asks of a package; unknown if none.
 Version pinned_version(const Distribution& distribution, const Strings& package_patterns);
 
 // The newest CUDA that the node's driver supports in full; unknown without a driver.
 Version cuda_ceiling(const Catalog& catalog, const Node& node);
 // The target that an AMD GPU takes code for, under HSA_OVERRIDE_GFX_VERSION.
-std::string posed_target(const Scene& scene, const Gpu& gpu);
-bool has_gpu(const Scene& scene, std::string_view platform);
+std::string posed_target(const Setup& setup, const Gpu& gpu);
+bool has_gpu(const Setup& setup, std::string_view platform);
 // The entries of a list such as LD_LIBRARY_PATH, as the loader splits it.
 Strings entries_of(const Environment& environment, const std::string& variable);
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/unicode.hpp"
-#include "doctor/environments.hpp"
+#include "doctor/setup/environments.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,4 +1,4 @@
-#include "probe/slurm.hpp"
+#include "slurm/nodes.hpp"
 
 #include <fmt/core.h>
 

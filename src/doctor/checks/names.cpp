@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 
 namespace gpuenv {
 namespace {
@@ -22,24 +22,24 @@ std::string asker(const Run& run, const Edge& edge) {
   return who + (edge.kind == Kind::needed ? " needs " : " opens ") + edge.name;
 }
 
-std::string soname_of(const Scene& scene, const std::string& path) {
-  const std::string_view soname = scene.system.file(path).image.soname;
+std::string soname_of(const Setup& setup, const std::string& path) {
+  const std::string_view soname = setup.system.file(path).image.soname;
   return soname.empty() ? file_name(path) : std::string(soname);
 }
 
-void sort_missing(const Scene& scene, const Run& run, const Edge& edge,
+void sort_missing(const Setup& setup, const Run& run, const Edge& edge,
                   std::map<std::string, Group>& groups) {
   Strings copies =
-      contains(edge.name, "/") ? Strings() : copies_of(scene, run.replay, edge.from, edge.name);
+      contains(edge.name, "/") ? Strings() : copies_of(setup, run.replay, edge.from, edge.name);
   // cuDNN's parts change their names between majors, so its front library stands for them.
   if (copies.empty() && edge.name.starts_with("libcudnn_")) {
-    copies = copies_of(scene, run.replay, edge.from, "libcudnn.so");
+    copies = copies_of(setup, run.replay, edge.from, "libcudnn.so");
     const std::string same = "libcudnn" + edge.name.substr(stem_of(edge.name).size());
-    std::erase_if(copies, [&](const std::string& path) { return soname_of(scene, path) == same; });
+    std::erase_if(copies, [&](const std::string& path) { return soname_of(setup, path) == same; });
   }
   const auto exact = std::find_if(copies.begin(), copies.end(), [&](const std::string& path) {
-    return soname_of(scene, path) == edge.name ||
-           (file_name(path) == edge.name && soname_of(scene, path).starts_with(edge.name + "."));
+    return soname_of(setup, path) == edge.name ||
+           (file_name(path) == edge.name && soname_of(setup, path).starts_with(edge.name + "."));
   });
   const bool present = exact != copies.end();
   Group& group = groups[present          ? "library_not_on_path"
@@ -55,14 +55,14 @@ void sort_missing(const Scene& scene, const Run& run, const Edge& edge,
                 ? fmt::format("; it is in {}, which is not searched", folder_of(place))
                 : fmt::format("; {} is it, but no link has that name", place);
   } else if (!place.empty()) {
-    line += fmt::format("; the machine has {} in {}", soname_of(scene, place), folder_of(place));
+    line += fmt::format("; the machine has {} in {}", soname_of(setup, place), folder_of(place));
   }
   group.evidence.push_back(line);
   for (const std::string& skipped : edge.passed_over)
     group.evidence.push_back("passed over " + skipped);
 }
 
-std::string path_fix(const Scene& scene, const Run& run, Group& group) {
+std::string path_fix(const Setup& setup, const Run& run, Group& group) {
   Strings folders;
   for (size_t i = 0; i < group.names.size(); ++i) {
     const std::string& place = group.places[i];
@@ -79,10 +79,10 @@ std::string path_fix(const Scene& scene, const Run& run, Group& group) {
     if (!glob_files(folder, "libssl.so*").empty() && !run.workload.requirements.empty()) {
       group.evidence.push_back(folder +
                                " also holds OpenSSL, so it should not go on LD_LIBRARY_PATH");
-      return supply_fix(scene, run.workload, group.names);
+      return supply_fix(setup, run.workload, group.names);
     }
-    for (const std::string& file : glob_files(scene.root, "etc/ld.so.conf.d/*.conf")) {
-      const std::string listed = "/" + fs::path(folder).lexically_relative(scene.root).string();
+    for (const std::string& file : glob_files(setup.root, "etc/ld.so.conf.d/*.conf")) {
+      const std::string listed = "/" + fs::path(folder).lexically_relative(setup.root).string();
       if (has(words(try_read_file(file).value_or("")), listed))
         group.evidence.push_back(
             file + " lists that folder, so ld.so.cache is stale: root can run ldconfig");
@@ -91,17 +91,17 @@ std::string path_fix(const Scene& scene, const Run& run, Group& group) {
   return expose_fix(folders);
 }
 
-Finding missing_finding(const Scene& scene, const Run& run, const std::string& code, Group group) {
+Finding missing_finding(const Setup& setup, const Run& run, const std::string& code, Group group) {
   const Workload& workload = run.workload;
   Finding finding{code};
   const std::string lead = fmt::format("{} needs {}", workload.label, enumerate(group.names));
   if (code == "library_not_on_path") {
     finding.message = lead + ", which the machine has where the loader does not look";
-    finding.fix = path_fix(scene, run, group);
+    finding.fix = path_fix(setup, run, group);
   } else {
     finding.message = lead + (code == "wrong_soname" ? "; the machine has only other versions"
                                                      : ", which the machine does not have");
-    finding.fix = supply_fix(scene, workload, group.names);
+    finding.fix = supply_fix(setup, workload, group.names);
   }
   finding.evidence = group.evidence;
   for (const std::string& name : group.names) finding.about.push_back(stem_of(name));
@@ -109,7 +109,7 @@ Finding missing_finding(const Scene& scene, const Run& run, const std::string& c
     if (workload.toolkit.known() && workload.platform == "cuda")
       finding.evidence.push_back(
           fmt::format("{} is built for CUDA {}", workload.label, workload.toolkit.text()));
-    add_ways_out(scene, workload.name, group.names[0], soname_of(scene, group.places[0]), finding);
+    add_ways_out(setup, workload.name, group.names[0], soname_of(setup, group.places[0]), finding);
   }
   // What else is absent comes with the same fix.
   if (code == "wrong_soname" && finding.fix.starts_with("gpuenv apply")) {
@@ -118,23 +118,23 @@ Finding missing_finding(const Scene& scene, const Run& run, const std::string& c
   return finding;
 }
 
-Finding damaged_finding(const Scene& scene, const Run& run, const std::string& name,
+Finding damaged_finding(const Setup& setup, const Run& run, const std::string& name,
                         const std::string& path, const std::string& defect) {
-  const std::string owner = owner_of(scene, path);
+  const std::string owner = owner_of(setup, path);
   Finding finding{"damaged_library", Severity::error,
                   fmt::format("{} cannot be loaded: {}", tidy_path(path), defect)};
   finding.about = {stem_of(name)};
   if (!owner.empty()) {
-    finding.fix = reinstall_command(scene, owner);
-  } else if (component_of(scene, name) != nullptr) {
-    finding.fix = "remove it, and then: " + supply_fix(scene, run.workload, {file_name(name)});
+    finding.fix = reinstall_command(setup, owner);
+  } else if (component_of(setup, name) != nullptr) {
+    finding.fix = "remove it, and then: " + supply_fix(setup, run.workload, {file_name(name)});
   } else {
     finding.fix = "replace it with a whole copy that is built for this machine";
   }
   return finding;
 }
 
-void check_soname(const Scene& scene, const Run& run, const Edge& edge, Findings& findings) {
+void check_soname(const Setup& setup, const Run& run, const Edge& edge, Findings& findings) {
   const std::string soname(run.replay.image(edge.to).soname);
   // A wheel may add a hash to the name of a library that it bundles, and leave its soname alone.
   const auto plain = [](const std::string& name) {
@@ -143,15 +143,15 @@ void check_soname(const Scene& scene, const Run& run, const Edge& edge, Findings
   if (soname.empty() || contains(edge.name, "/") || plain(soname).starts_with(plain(edge.name)) ||
       plain(edge.name).starts_with(plain(soname)))
     return;
-  const bool gpu = component_of(scene, edge.name) != nullptr;
+  const bool gpu = component_of(setup, edge.name) != nullptr;
   const bool refused = has(run.replay.unbound(), edge.to, &Unbound::provider);
   // Distributions give some libraries a second name on purpose, as libblas for OpenBLAS.
   if (!gpu && !refused && (run.workload.binary.empty() || stem_of(soname) != stem_of(edge.name)))
     return;
 
-  const auto known = scene.knowledge.tolerated.find(edge.name);
+  const auto known = setup.doctor_data.tolerated.find(edge.name);
   const bool tolerated =
-      !gpu || (known != scene.knowledge.tolerated.end() && has(known->second, soname));
+      !gpu || (known != setup.doctor_data.tolerated.end() && has(known->second, soname));
   const std::string path = tidy_path(edge.found.path);
   Finding finding{
       "renamed_library",
@@ -169,10 +169,10 @@ void check_soname(const Scene& scene, const Run& run, const Edge& edge, Findings
       : tolerated ? "it loads and may work, but the two are different ABIs"
                   : "it loads, and then fails at its first use");
   finding.fix =
-      fmt::format("rm {} && {}", shell_word(path), supply_fix(scene, run.workload, {edge.name}));
+      fmt::format("rm {} && {}", shell_word(path), supply_fix(setup, run.workload, {edge.name}));
   if (!contains(finding.fix, "&& gpuenv"))
     finding.fix =
-        fmt::format("remove {}, and {}", path, supply_fix(scene, run.workload, {edge.name}));
+        fmt::format("remove {}, and {}", path, supply_fix(setup, run.workload, {edge.name}));
   finding.about = finding.explains = {stem_of(edge.name)};
   findings.push_back(std::move(finding));
 }
@@ -189,29 +189,29 @@ Finding preload_finding(const Edge& edge) {
 
 }  // namespace
 
-void check_names(const Scene& scene, const Run& run, Findings& findings) {
+void check_names(const Setup& setup, const Run& run, Findings& findings) {
   std::map<std::string, Group> groups;
   for (const Edge& edge : run.replay.edges()) {
     if (edge.to != no_object) {
-      if (edge.found.via != Via::loaded) check_soname(scene, run, edge, findings);
+      if (edge.found.via != Via::loaded) check_soname(setup, run, edge, findings);
     } else if (edge.kind == Kind::preloaded) {
       findings.push_back(preload_finding(edge));
     } else if (!edge.defect.empty()) {
-      findings.push_back(damaged_finding(scene, run, edge.name, edge.found.path, edge.defect));
+      findings.push_back(damaged_finding(setup, run, edge.name, edge.found.path, edge.defect));
       findings.back().evidence = {fmt::format("{}, and {} finds this file", asker(run, edge),
                                               run.replay.reason(edge.found)),
                                   "the loader stops at such a file; it tries no other"};
       if (edge.found.via == Via::path) findings.back().evidence = {"it is loaded by its path"};
     } else if (contains(edge.name, "/") && !edge.passed_over.empty() && is_file(edge.name)) {
-      findings.push_back(damaged_finding(scene, run, edge.name, edge.name,
+      findings.push_back(damaged_finding(setup, run, edge.name, edge.name,
                                          edge.passed_over[0].substr(edge.name.size() + 2)));
       findings.back().evidence = {asker(run, edge)};
     } else if (edge.kind != Kind::optional && stem_of(edge.name) != "libcuda") {
-      sort_missing(scene, run, edge, groups);
+      sort_missing(setup, run, edge, groups);
     }
   }
   for (const auto& [code, group] : groups)
-    findings.push_back(missing_finding(scene, run, code, group));
+    findings.push_back(missing_finding(setup, run, code, group));
 }
 
 }  // namespace gpuenv

@@ -2,22 +2,22 @@
 
 #include <set>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 
 namespace gpuenv {
 namespace {
 
-bool satisfies(const Scene& scene, const std::string& path, const Unbound& unbound) {
-  const Image& image = scene.system.file(path).image;
+bool satisfies(const Setup& setup, const std::string& path, const Unbound& unbound) {
+  const Image& image = setup.system.file(path).image;
   if (unbound.symbol.empty())
     return !image.versions.empty() && offers_version(image, unbound.version);
   return defines(image, unbound.symbol, unbound.version);
 }
 
 // A symbol with no version does not say where it should come from: its name or another copy does.
-size_t likely_provider(const Scene& scene, const Replay& replay, const Unbound& unbound) {
+size_t likely_provider(const Setup& setup, const Replay& replay, const Unbound& unbound) {
   if (unbound.provider != no_object) return unbound.provider;
   const std::vector<size_t>& needs = replay.objects()[unbound.object].needs;
   size_t named = no_object;
@@ -29,8 +29,8 @@ size_t likely_provider(const Scene& scene, const Replay& replay, const Unbound& 
   }
   if (named != no_object) return named;
   for (const size_t need : needs) {
-    const auto good = [&](const std::string& path) { return satisfies(scene, path, unbound); };
-    if (!better_copy(scene, replay, need, good).empty()) return need;
+    const auto good = [&](const std::string& path) { return satisfies(setup, path, unbound); };
+    if (!better_copy(setup, replay, need, good).empty()) return need;
   }
   return no_object;
 }
@@ -42,9 +42,9 @@ std::string wish_text(const Unbound& unbound) {
   return unbound.symbol + (unbound.version.empty() ? "" : " (version " + unbound.version + ")");
 }
 
-std::string host_fix(const Scene& scene, const std::string& stem) {
+std::string host_fix(const Setup& setup, const std::string& stem) {
   if (stem == "libstdc++" || stem == "libgcc_s" || stem == "libgomp") {
-    const fs::path env = scene.python.executable.parent_path().parent_path();
+    const fs::path env = setup.python.executable.parent_path().parent_path();
     const std::string package = stem == "libgcc_s" ? "libgcc" : replace_all(stem, "++", "cxx");
     if (is_folder(env / "conda-meta"))
       return fmt::format("conda install -p {} -c conda-forge {}", shell_word(env.string()),
@@ -57,11 +57,11 @@ std::string host_fix(const Scene& scene, const std::string& stem) {
          "replace the system's glibc";
 }
 
-Finding torch_symbol_finding(const Scene& scene, const std::string& path, const Unbound& unbound) {
-  const std::string owner = owner_of(scene, path);
-  const Distribution* torch = find_distribution(scene, "torch");
+Finding torch_symbol_finding(const Setup& setup, const std::string& path, const Unbound& unbound) {
+  const std::string owner = owner_of(setup, path);
+  const Distribution* torch = find_distribution(setup, "torch");
   const Version pinned =
-      owner.empty() ? Version() : pinned_version(*find_distribution(scene, owner), {"torch"});
+      owner.empty() ? Version() : pinned_version(*find_distribution(setup, owner), {"torch"});
   Finding finding{
       "extension_abi",
       Severity::error,
@@ -73,88 +73,89 @@ Finding torch_symbol_finding(const Scene& scene, const std::string& path, const 
   if (pinned.known())
     finding.evidence.push_back(fmt::format("{} requires torch=={}", owner, pinned.text()));
   if (pinned.known() && torch != nullptr && !torch->version.starts_with(pinned.text())) {
-    finding.fix = fmt::format("{} install torch=={}", pip_command(scene), pinned.text());
+    finding.fix = fmt::format("{} install torch=={}", pip_command(setup), pinned.text());
   } else {
     finding.fix = fmt::format(
         "build it against this PyTorch: {} install --force-reinstall --no-deps --no-cache-dir "
         "--no-build-isolation --no-binary :all: {}",
-        pip_command(scene), owner.empty() ? "PACKAGE" : owner);
+        pip_command(setup), owner.empty() ? "PACKAGE" : owner);
   }
   return finding;
 }
 
-Finding unbound_finding(const Scene& scene, const Run& run, const Unbound& unbound) {
+Finding unbound_finding(const Setup& setup, const Run& run, const Unbound& unbound) {
   const Replay& replay = run.replay;
   const std::string& path = replay.objects()[unbound.object].path;
-  if (matches_any(scene.knowledge.torch_symbols, unbound.symbol) && !contains(path, "/torch/lib/"))
-    return torch_symbol_finding(scene, path, unbound);
-  const size_t provider = likely_provider(scene, replay, unbound);
+  if (matches_any(setup.doctor_data.torch_symbols, unbound.symbol) &&
+      !contains(path, "/torch/lib/"))
+    return torch_symbol_finding(setup, path, unbound);
+  const size_t provider = likely_provider(setup, replay, unbound);
   Finding finding{"undefined_symbol",
                   Severity::error,
                   fmt::format("{} needs {}, which nothing that is loaded defines", file_name(path),
                               wish_text(unbound)),
-                  {describe_object(scene, replay, unbound.object)}};
+                  {describe_object(setup, replay, unbound.object)}};
   if (const size_t driver = replay.loaded("libcuda.so.1");
       driver != no_object && is_driver_symbol(unbound.symbol)) {
     return {"driver_too_old",
             Severity::error,
             fmt::format("the driver lacks {}, which {} needs", unbound.symbol, file_name(path)),
-            {describe_object(scene, replay, driver)},
+            {describe_object(setup, replay, driver)},
             "use a build for an older CUDA, or ask an administrator for a newer driver",
             {"libcuda"}};
   }
   if (provider == no_object) {
-    const std::string owner = owner_of(scene, path);
+    const std::string owner = owner_of(setup, path);
     // A plug-in may count on the program that will load it.
     if (replay.objects()[0].path.empty() && !run.workload.binary.empty())
       finding.severity = Severity::warning;
     finding.fix = owner.empty() ? "rebuild it against the libraries that are installed, or restore "
                                   "those that it was built with"
-                                : reinstall_command(scene, owner);
+                                : reinstall_command(setup, owner);
     finding.about = {stem_of(path)};
     return finding;
   }
   const std::string& winner = replay.objects()[provider].path;
-  const std::string better = better_copy(scene, replay, provider, [&](const std::string& copy) {
-    return satisfies(scene, copy, unbound);
+  const std::string better = better_copy(setup, replay, provider, [&](const std::string& copy) {
+    return satisfies(setup, copy, unbound);
   });
-  const Component* wanting = component_of(scene, path);
-  const Component* giving = component_of(scene, winner);
+  const Component* importing = component_of(setup, path);
+  const Component* providing = component_of(setup, winner);
   finding.message = fmt::format("{} lacks {}, which {} needs", tidy_path(winner),
                                 wish_text(unbound), file_name(path));
-  finding.evidence.push_back(describe_object(scene, replay, provider));
+  finding.evidence.push_back(describe_object(setup, replay, provider));
   finding.about = {stem_of(winner)};
   if (!better.empty()) finding.evidence.push_back(better + " has it");
   const bool host = matches_any({"GLIBC*", "CXXABI_*", "GCC_*", "GOMP_*"}, unbound.version);
   if (host) {
     finding.code = "host_abi";
-  } else if (giving != nullptr && (wanting == giving || better.empty())) {
+  } else if (providing != nullptr && (importing == providing || better.empty())) {
     finding.code = "mixed_components";
   } else if (!better.empty()) {
     finding.code = "shadowed_library";
   }
   if (!better.empty() && !unbound.version.starts_with("GLIBC_")) {
-    finding.fix = prefer_fix(scene, replay, provider, better);
+    finding.fix = prefer_fix(setup, replay, provider, better);
   } else {
     finding.fix =
-        host ? host_fix(scene, stem_of(winner))
-             : supply_fix(scene, run.workload, {std::string(replay.image(provider).soname)});
+        host ? host_fix(setup, stem_of(winner))
+             : supply_fix(setup, run.workload, {std::string(replay.image(provider).soname)});
   }
   return finding;
 }
 
 // From glibc 2.41 on, dlopen no longer makes the stack executable for a library that asks.
-void check_stacks(const Scene& scene, const Run& run, Findings& findings) {
+void check_stacks(const Setup& setup, const Run& run, Findings& findings) {
   const Replay& replay = run.replay;
-  const bool strict = std::any_of(scene.site.nodes.begin(), scene.site.nodes.end(),
+  const bool strict = std::any_of(setup.site.nodes.begin(), setup.site.nodes.end(),
                                   [](const Node& node) { return node.glibc >= Version("2.41"); });
   if (!strict || replay.image(0).executable_stack ||
       replay.objects()[0].path == run.workload.binary ||
-      contains(value_of(scene.environment, "GLIBC_TUNABLES"), "glibc.rtld.execstack=2"))
+      contains(value_of(setup.environment, "GLIBC_TUNABLES"), "glibc.rtld.execstack=2"))
     return;
   for (const Object& object : replay.objects()) {
     if (!object.elf->image.executable_stack) continue;
-    const std::string owner = owner_of(scene, object.path);
+    const std::string owner = owner_of(setup, object.path);
     const std::string clear = "patchelf --clear-execstack " + shell_word(tidy_path(object.path));
     findings.push_back(
         {"host_abi",
@@ -164,18 +165,18 @@ void check_stacks(const Scene& scene, const Run& run, Findings& findings) {
          {tidy_path(object.path) + " has an executable PT_GNU_STACK, or none"},
          owner.empty() ? clear
                        : fmt::format("{} install --upgrade {}\nor clear the flag: {}",
-                                     pip_command(scene), owner, clear),
+                                     pip_command(setup), owner, clear),
          {stem_of(object.path)}});
   }
 }
 
 // Any other missing name may be one that the package's Python code loads first.
-bool of_another_build(const Scene& scene, const Replay& torch, const std::string& name) {
-  if (std::any_of(scene.records.begin(), scene.records.end(),
+bool of_another_build(const Setup& setup, const Replay& torch, const std::string& name) {
+  if (std::any_of(setup.records.begin(), setup.records.end(),
                   [&](const Recorded& record) { return file_name(record.path) == name; }))
     return false;
   return matches_any({"libc10_*", "libtorch_cuda*", "libtorch_hip*", "libamdhip64*"}, name) ||
-         (component_of(scene, name) != nullptr &&
+         (component_of(setup, name) != nullptr &&
           std::any_of(torch.objects().begin(), torch.objects().end(),
                       [&](const Object& object) { return stem_of(object.path) == stem_of(name); }));
 }
@@ -188,7 +189,7 @@ bool links_torch(const Image& image) {
 
 }  // namespace
 
-void check_binding(const Scene& scene, const Run& run, Findings& findings) {
+void check_binding(const Setup& setup, const Run& run, Findings& findings) {
   std::set<std::pair<size_t, size_t>> reported;
   for (const Unbound& unbound : run.replay.unbound()) {
     // Python's own symbols come from the interpreter, which a lone extension is replayed without.
@@ -196,30 +197,30 @@ void check_binding(const Scene& scene, const Run& run, Findings& findings) {
     // A framework's need of the driver is judged by the driver's version.
     if (run.workload.recipe != nullptr && is_driver_symbol(unbound.symbol)) continue;
     if (reported.emplace(unbound.object, unbound.provider).second)
-      findings.push_back(unbound_finding(scene, run, unbound));
+      findings.push_back(unbound_finding(setup, run, unbound));
   }
-  check_stacks(scene, run, findings);
+  check_stacks(setup, run, findings);
 }
 
-void check_extensions(const Scene& scene, const Run& run, Findings& findings) {
+void check_extensions(const Setup& setup, const Run& run, Findings& findings) {
   if (run.workload.distribution != "torch") return;
   // A package may ship several builds of one module and pick at run time; one that binds is enough.
   std::map<std::string, std::optional<Finding>> verdicts;
-  for (const Recorded& record : scene.records) {
+  for (const Recorded& record : setup.records) {
     if (record.distribution == "torch" || record.distribution.starts_with("nvidia-") ||
-        !links_torch(scene.system.file(record.path).image))
+        !links_torch(setup.system.file(record.path).image))
       continue;
     Replay replay = run.replay;
     const size_t object = replay.open(record.path, 0, Edge::Kind::opened);
     std::optional<Finding> fault;
     for (const Unbound& unbound : replay.unbound()) {
       if (!fault && unbound.object == object &&
-          matches_any(scene.knowledge.torch_symbols, unbound.symbol))
-        fault = torch_symbol_finding(scene, record.path, unbound);
+          matches_any(setup.doctor_data.torch_symbols, unbound.symbol))
+        fault = torch_symbol_finding(setup, record.path, unbound);
     }
     for (const Edge& edge : replay.edges()) {
       if (fault || edge.from != object || edge.to != no_object ||
-          !of_another_build(scene, run.replay, edge.name))
+          !of_another_build(setup, run.replay, edge.name))
         continue;
       fault = Finding{
           "extension_abi",
@@ -231,7 +232,7 @@ void check_extensions(const Scene& scene, const Run& run, Findings& findings) {
                       record.distribution),
           {stem_of(edge.name), stem_of(record.path)}};
     }
-    if (!fault) check_extension_code(scene, record.path, findings);
+    if (!fault) check_extension_code(setup, record.path, findings);
     const std::string module = record.distribution + "/" + stem_of(record.path);
     if (!fault || !verdicts.contains(module)) verdicts[module] = fault;
   }

@@ -1,4 +1,4 @@
-#include "engine/turn.hpp"
+#include "engine/transaction.hpp"
 
 #include <unistd.h>
 
@@ -52,7 +52,7 @@ void discard_unfinished_hook(const fs::path& prefix) {
 
 }  // namespace
 
-Turn::Turn(const EngineContext& context, const Prefix& prefix, bool dry_run) {
+Transaction::Transaction(const EngineContext& context, const Prefix& prefix, bool dry_run) {
   if (!dry_run) {
     lock_.emplace(prefix, [&] {
       context.progress("waiting for another gpuenv, which is at work on " +

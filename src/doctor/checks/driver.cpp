@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 #include "loader/bytes.hpp"
 #include "probe/installed.hpp"
 
@@ -10,33 +10,33 @@ namespace gpuenv {
 namespace {
 
 // The driver's library has tens of megabytes; the toolkit's stub has some tens of kilobytes.
-bool is_stub(const Scene& scene, const std::string& path) {
+bool is_stub(const Setup& setup, const std::string& path) {
   const std::string real = real_path(path);
-  const size_t size = scene.system.file(path).file.bytes().size();
+  const size_t size = setup.system.file(path).file.bytes().size();
   return contains(path, "/stubs/") || contains(real, "/stubs/") ||
          (size > 30'000 && size < 110'000 && !driver_in_name(path).known() &&
-          !contains(real, "/wsl/") && !(scene.local && scene.local->wsl));
+          !contains(real, "/wsl/") && !(setup.local && setup.local->wsl));
 }
 
-std::string host_driver_fix(const Scene& scene, const Replay& replay, size_t object,
+std::string host_driver_fix(const Setup& setup, const Replay& replay, size_t object,
                             const std::function<bool(const std::string&)>& good) {
-  const std::string better = better_copy(scene, replay, object, good);
-  if (!better.empty()) return prefer_fix(scene, replay, object, better);
+  const std::string better = better_copy(setup, replay, object, good);
+  if (!better.empty()) return prefer_fix(setup, replay, object, better);
   const Candidate& found = replay.edges()[replay.objects()[object].edge].found;
   // The entry of the only driver has to stay.
   if (found.via == Via::library_path && matches_any({"*stubs*", "*compat*"}, real_path(found.path)))
     return fmt::format("take {} off LD_LIBRARY_PATH: {}", found.entry,
-                       drop_entries_command(scene, {found.entry}));
+                       drop_entries_command(setup, {found.entry}));
   return "";
 }
 
 // The version that a reboot would load; unknown if the module is compressed and not from DKMS.
-Version module_on_disk(const Scene& scene) {
+Version module_on_disk(const Setup& setup) {
   const std::string release(
-      trim(try_read_file(scene.root / "proc/sys/kernel/osrelease").value_or("")));
+      trim(try_read_file(setup.root / "proc/sys/kernel/osrelease").value_or("")));
   for (const char* folder : {"updates/dkms", "extra", "kernel/drivers/video", "kernel/nvidia*"}) {
     for (const std::string& path :
-         glob_files(scene.root / "lib/modules" / release, folder + std::string("/nvidia.ko"))) {
+         glob_files(setup.root / "lib/modules" / release, folder + std::string("/nvidia.ko"))) {
       const MappedFile module(path);
       const std::string_view key("\0version=", 9);
       const std::string_view info = bytes::from(section_of(module.bytes(), ".modinfo"), key);
@@ -44,12 +44,12 @@ Version module_on_disk(const Scene& scene) {
     }
   }
   Version newest;
-  for (const std::string& name : list_folder(scene.root / "var/lib/dkms/nvidia"))
+  for (const std::string& name : list_folder(setup.root / "var/lib/dkms/nvidia"))
     newest = std::max(newest, Version::parse(name).value_or(Version()));
   return newest;
 }
 
-void check_against_module(const Scene& scene, const Replay& replay, size_t object, const Node& node,
+void check_against_module(const Setup& setup, const Replay& replay, size_t object, const Node& node,
                           Findings& findings) {
   const std::string& path = replay.objects()[object].path;
   const Version library = driver_in_name(path);
@@ -63,8 +63,8 @@ void check_against_module(const Scene& scene, const Replay& replay, size_t objec
       Severity::error,
       fmt::format("{} is of driver {}, but the kernel module is {}", file_name(path),
                   library.text(), kernel.text()),
-      {describe_object(scene, replay, object)},
-      host_driver_fix(scene, replay, object,
+      {describe_object(setup, replay, object)},
+      host_driver_fix(setup, replay, object,
                       [&](const std::string& copy) { return driver_in_name(copy) == kernel; }),
       {"libcuda"}};
   if (contains(real_path(path).parent_path().filename().string(), "compat")) {
@@ -78,10 +78,10 @@ void check_against_module(const Scene& scene, const Replay& replay, size_t objec
                           library.text(), consumer->name);
     if (finding.fix.empty())
       finding.fix = "remove the compat folder from /etc/ld.so.conf.d, and run ldconfig";
-  } else if (!scene.local) {
+  } else if (!setup.local) {
     return;  // This machine's libcuda says nothing about another's.
   } else if (finding.fix.empty()) {
-    const Version next = module_on_disk(scene);
+    const Version next = module_on_disk(setup);
     if (next.known()) finding.evidence.push_back("the kernel module on disk is " + next.text());
     finding.fix = next == library
                       ? "reboot: the matching kernel module is installed, but not loaded"
@@ -93,8 +93,8 @@ void check_against_module(const Scene& scene, const Replay& replay, size_t objec
   findings.push_back(std::move(finding));
 }
 
-void check_wsl(const Scene& scene, const Replay& replay, size_t object, Findings& findings) {
-  const fs::path windows = scene.root / "usr/lib/wsl/lib";
+void check_wsl(const Setup& setup, const Replay& replay, size_t object, Findings& findings) {
+  const fs::path windows = setup.root / "usr/lib/wsl/lib";
   const std::string& path = replay.objects()[object].path;
   if (contains(real_path(path).string(), "/usr/lib/wsl/") ||
       (!driver_in_name(path).known() && !is_file(windows / "libcuda.so.1")))
@@ -102,30 +102,30 @@ void check_wsl(const Scene& scene, const Replay& replay, size_t object, Findings
   findings.push_back({"wsl_wrong_runtime",
                       Severity::error,
                       "under WSL, a Linux driver's libcuda wins over the one that Windows provides",
-                      {describe_object(scene, replay, object)},
+                      {describe_object(setup, replay, object)},
                       "remove the Linux driver packages; until then, " + expose_fix({windows}),
                       {"libcuda"}});
 }
 
-Finding stub_finding(const Scene& scene, const Replay& replay, size_t object) {
-  std::string fix = host_driver_fix(scene, replay, object,
-                                    [&](const std::string& copy) { return !is_stub(scene, copy); });
+Finding stub_finding(const Setup& setup, const Replay& replay, size_t object) {
+  std::string fix = host_driver_fix(setup, replay, object,
+                                    [&](const std::string& copy) { return !is_stub(setup, copy); });
   if (fix.empty()) fix = "remove " + tidy_path(replay.objects()[object].path);
   return {"stub_libcuda",
           Severity::error,
           "the toolkit's stub of libcuda wins over the driver's library",
-          {describe_object(scene, replay, object),
+          {describe_object(setup, replay, object),
            "a stub is for linking only: its folder belongs on LIBRARY_PATH"},
           fix,
           {"libcuda"}};
 }
 
-void check_absent(const Scene& scene, const Run& run, Findings& findings) {
+void check_absent(const Setup& setup, const Run& run, Findings& findings) {
   const std::vector<Edge>& edges = run.replay.edges();
   const auto edge = std::find_if(edges.begin(), edges.end(),
                                  [](const Edge& e) { return e.name == "libcuda.so.1"; });
-  if (edge == edges.end() || !edge->defect.empty() || !scene.local) return;
-  const bool expected = scene.local->driver.kernel.known() || has_gpu(scene, "cuda");
+  if (edge == edges.end() || !edge->defect.empty() || !setup.local) return;
+  const bool expected = setup.local->driver.kernel.known() || has_gpu(setup, "cuda");
   // Without a GPU nothing is ever asked of a framework's on-demand parts.
   const bool on_demand =
       run.workload.recipe != nullptr &&
@@ -139,11 +139,11 @@ void check_absent(const Scene& scene, const Run& run, Findings& findings) {
       Severity::error,
       "the driver's library, libcuda.so.1, is not on this machine",
       {run.workload.label + " needs it"},
-      scene.local->container.empty()
+      setup.local->container.empty()
           ? "run this on a machine with an NVIDIA driver, or ask an administrator to install one"
           : "start the container with GPU access: --gpus all, or --nv",
       {"libcuda"}};
-  for (const std::string& copy : copies_of(scene, run.replay, edge->from, edge->name)) {
+  for (const std::string& copy : copies_of(setup, run.replay, edge->from, edge->name)) {
     if (file_name(copy) != edge->name || contains(copy, "compat")) continue;
     finding.code = "library_not_on_path";
     finding.message = "the driver's library, libcuda.so.1, is where the loader does not look";
@@ -156,25 +156,25 @@ void check_absent(const Scene& scene, const Run& run, Findings& findings) {
 }
 
 // Who opens or links the name without a version; empty if nothing does.
-std::string user_of_bare_name(const Scene& scene, const Run& run) {
-  const Distribution* triton = find_distribution(scene, "triton");
-  const Distribution* bytes = find_distribution(scene, "bitsandbytes");
-  const std::string hint = value_of(scene.environment, "TRITON_LIBCUDA_PATH");
+std::string user_of_bare_name(const Setup& setup, const Run& run) {
+  const Distribution* triton = find_distribution(setup, "triton");
+  const Distribution* bytes = find_distribution(setup, "bitsandbytes");
+  const std::string hint = value_of(setup.environment, "TRITON_LIBCUDA_PATH");
   if (triton != nullptr && !is_file(hint + "/libcuda.so")) return "Triton";
   if (bytes != nullptr && Version::parse(bytes->version).value_or(Version("1")) < Version("0.43"))
     return "bitsandbytes";
   return run.replay.loaded("libcudnn.so.8") == no_object ? "" : "cuDNN 8";
 }
 
-void check_bare_name(const Scene& scene, const Run& run, size_t driver, Findings& findings) {
+void check_bare_name(const Setup& setup, const Run& run, size_t driver, Findings& findings) {
   const bool asked = has(run.replay.edges(), "libcuda.so", &Edge::name);
-  const std::string user = asked ? run.workload.label : user_of_bare_name(scene, run);
+  const std::string user = asked ? run.workload.label : user_of_bare_name(setup, run);
   Replay replay = run.replay;
   const size_t bare = replay.open("libcuda.so", 0, Edge::Kind::optional);
   if (driver == no_object && bare == no_object && asked)
     driver = replay.open("libcuda.so.1", 0, Edge::Kind::optional);
-  if (bare != no_object && bare != driver && is_stub(scene, replay.objects()[bare].path)) {
-    findings.push_back(stub_finding(scene, replay, bare));
+  if (bare != no_object && bare != driver && is_stub(setup, replay.objects()[bare].path)) {
+    findings.push_back(stub_finding(setup, replay, bare));
     if (user.empty()) findings.back().severity = Severity::warning;
   }
   if (bare != no_object || user.empty() || (driver == no_object && !asked)) return;
@@ -193,7 +193,7 @@ void check_bare_name(const Scene& scene, const Run& run, size_t driver, Findings
        asked ? Severity::error : Severity::warning,
        fmt::format("{} asks for libcuda.so, and the driver is installed as libcuda.so.1 only",
                    user),
-       {describe_object(scene, replay, driver)},
+       {describe_object(setup, replay, driver)},
        is_file(folder_of(real) + "/libcuda.so")
            ? expose_fix({folder_of(real)})
            : fmt::format(
@@ -205,7 +205,7 @@ void check_bare_name(const Scene& scene, const Run& run, size_t driver, Findings
        {"libcuda"}});
 }
 
-void check_wsl_hsa(const Scene& scene, const Replay& replay, Findings& findings) {
+void check_wsl_hsa(const Setup& setup, const Replay& replay, Findings& findings) {
   for (size_t i = 0; i < replay.objects().size(); ++i) {
     const Object& object = replay.objects()[i];
     const std::string_view file = object.elf->file.bytes();
@@ -216,7 +216,7 @@ void check_wsl_hsa(const Scene& scene, const Replay& replay, Findings& findings)
         {"wsl_wrong_runtime",
          Severity::error,
          "under WSL, the HSA runtime for native Linux wins, and it finds no GPU",
-         {describe_object(scene, replay, i)},
+         {describe_object(setup, replay, i)},
          "install AMD's runtime for WSL, then: cp /opt/rocm/lib/libhsa-runtime64.so.1 " +
              shell_word(tidy_path(object.path)),
          {"libhsa-runtime64"}});
@@ -225,9 +225,9 @@ void check_wsl_hsa(const Scene& scene, const Replay& replay, Findings& findings)
 
 }  // namespace
 
-void check_driver_library(const Scene& scene, const Run& run, Findings& findings) {
-  const bool wsl = scene.local && scene.local->wsl;
-  if (wsl) check_wsl_hsa(scene, run.replay, findings);
+void check_driver_library(const Setup& setup, const Run& run, Findings& findings) {
+  const bool wsl = setup.local && setup.local->wsl;
+  if (wsl) check_wsl_hsa(setup, run.replay, findings);
   const std::vector<Edge>& edges = run.replay.edges();
   if (std::none_of(edges.begin(), edges.end(),
                    [](const Edge& edge) { return stem_of(edge.name) == "libcuda"; }))
@@ -235,20 +235,20 @@ void check_driver_library(const Scene& scene, const Run& run, Findings& findings
   Replay replay = run.replay;
   const size_t driver = replay.loaded("libcuda.so.1");
   if (driver == no_object) {
-    check_absent(scene, run, findings);
-  } else if (is_stub(scene, replay.objects()[driver].path)) {
-    findings.push_back(stub_finding(scene, replay, driver));
+    check_absent(setup, run, findings);
+  } else if (is_stub(setup, replay.objects()[driver].path)) {
+    findings.push_back(stub_finding(setup, replay, driver));
     return;
   } else if (wsl) {
-    check_wsl(scene, replay, driver, findings);
+    check_wsl(setup, replay, driver, findings);
   } else {
     const size_t nvml = replay.open("libnvidia-ml.so.1", 0, Edge::Kind::optional);
-    for (const Node& node : scene.site.nodes) {
-      check_against_module(scene, replay, driver, node, findings);
-      if (nvml != no_object) check_against_module(scene, replay, nvml, node, findings);
+    for (const Node& node : setup.site.nodes) {
+      check_against_module(setup, replay, driver, node, findings);
+      if (nvml != no_object) check_against_module(setup, replay, nvml, node, findings);
     }
   }
-  check_bare_name(scene, run, driver, findings);
+  check_bare_name(setup, run, driver, findings);
 }
 
 }  // namespace gpuenv

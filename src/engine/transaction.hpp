@@ -8,9 +8,9 @@ namespace gpuenv {
 
 // The start of every command that changes a prefix. It waits for the prefix's file lock, and then
 // puts in order what a killed command has left. A dry run does neither, and only reads.
-class Turn {
+class Transaction {
  public:
-  Turn(const EngineContext& context, const Prefix& prefix, bool dry_run);
+  Transaction(const EngineContext& context, const Prefix& prefix, bool dry_run);
 
   // False in a dry run, and where file locks do not work.
   [[nodiscard]] bool locked() const { return lock_ && lock_->held(); }

@@ -1,11 +1,11 @@
-#include "doctor/log.hpp"
+#include "doctor/log/reader.hpp"
 
 #include <re2/re2.h>
 #include <re2/set.h>
 
 #include <set>
 
-#include "doctor/log_line.hpp"
+#include "doctor/log/line.hpp"
 
 namespace gpuenv {
 namespace {
@@ -218,8 +218,8 @@ struct LogReader::Patterns {
   RE2::Set pieces{options(), RE2::UNANCHORED};
 };
 
-LogReader::LogReader(const Knowledge& knowledge) : patterns_(std::make_unique<Patterns>()) {
-  for (const Signature& signature : knowledge.signatures) {
+LogReader::LogReader(const DoctorData& doctor_data) : patterns_(std::make_unique<Patterns>()) {
+  for (const Signature& signature : doctor_data.signatures) {
     for (const std::string& text : signature.texts) {
       patterns_->list.push_back({&signature, text});
       patterns_->pieces.Add(literal_expression(longest_literal(text)), nullptr);

@@ -1,25 +1,26 @@
 // Holds a build against the driver and the GPUs. The code in its files outranks the catalog.
 
+#include "resolve/fit.hpp"
+
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
 #include "probe/installed.hpp"
-#include "resolve/fit.hpp"
 
 namespace gpuenv {
 namespace {
 
-void check_variant(const Scene& scene, const Workload& workload, Findings& findings) {
-  const bool any = has_gpu(scene, "cuda") || has_gpu(scene, "rocm");
+void check_variant(const Setup& setup, const Workload& workload, Findings& findings) {
+  const bool any = has_gpu(setup, "cuda") || has_gpu(setup, "rocm");
   const bool alone = std::all_of(
-      scene.workloads.begin(), scene.workloads.end(),
+      setup.workloads.begin(), setup.workloads.end(),
       [](const Workload& other) { return other.platform == "cpu" || other.platform.empty(); });
   Fit fit;
   if (workload.platform == "cpu") {
     fit.block("", workload.label + " is a build for the CPU alone");
   } else if (!workload.platform.empty()) {
-    fit_platform(fit, scene.site, workload.label, workload.platform);
+    fit_platform(fit, setup.site, workload.label, workload.platform);
   }
   if (!fit.obstacle) return;
   const Severity severity =
@@ -29,12 +30,12 @@ void check_variant(const Scene& scene, const Workload& workload, Findings& findi
                   fit.obstacle->message,
                   {workload.site.empty() ? "its version says so"
                                          : "it is installed in " + workload.site.string()},
-                  other_build_fix(scene, workload, "install its build for this machine's GPUs"),
+                  other_build_fix(setup, workload, "install its build for this machine's GPUs"),
                   {},
                   {"libcuda"}};
   // The CPU package owns the same files as the GPU one.
   if (workload.recipe != nullptr && has(workload.recipe->cpu_distributions, workload.distribution))
-    finding.fix = fmt::format("{} uninstall -y {}, then {}", pip_command(scene),
+    finding.fix = fmt::format("{} uninstall -y {}, then {}", pip_command(setup),
                               workload.distribution, finding.fix);
   for (const std::string& name : workload.sonames) finding.explains.push_back(stem_of(name));
   findings.push_back(std::move(finding));
@@ -56,46 +57,46 @@ Version toolkit_in_use(const Workload& workload, const Replay* replay) {
 
 }  // namespace
 
-void check_fit(const Scene& scene, const Workload& workload, const Replay* replay,
+void check_fit(const Setup& setup, const Workload& workload, const Replay* replay,
                Findings& findings) {
-  check_variant(scene, workload, findings);
-  const bool any = has_gpu(scene, "cuda") || has_gpu(scene, "rocm");
-  const bool judged = any && replay != nullptr && check_code(scene, workload, *replay, findings);
+  check_variant(setup, workload, findings);
+  const bool any = has_gpu(setup, "cuda") || has_gpu(setup, "rocm");
+  const bool judged = any && replay != nullptr && check_code(setup, workload, *replay, findings);
   const auto add = [&](const Remark& remark, Severity severity, const std::string& evidence) {
     findings.push_back(
         {remark.code == "glibc_too_old" ? "host_abi" : remark.code,
          severity,
          remark.message,
          {evidence},
-         other_build_fix(scene, workload,
+         other_build_fix(setup, workload,
                          remark.code == "driver_too_old" ? "ask an administrator for a newer driver"
                                                          : "compile it for this machine"),
          remark.code == "amd_gfx_not_built" ? Strings{"gfx"} : Strings()});
   };
   const Version cuda = toolkit_in_use(workload, replay);
-  if (scene.catalog.toolkit(cuda) != nullptr) {
+  if (setup.catalog.toolkit(cuda) != nullptr) {
     // Its own code tells more about the GPUs than its toolkit does.
-    Site site = scene.site;
+    Site site = setup.site;
     for (Node& node : site.nodes) {
       if (judged || workload.build != nullptr) node.gpus.clear();
     }
     Fit fit;
-    fit_toolkit(fit, scene.catalog, site,
+    fit_toolkit(fit, setup.catalog, site,
                 fmt::format("{} uses CUDA {}", workload.label, cuda.head(2).text()), cuda);
     if (fit.obstacle)
       add(*fit.obstacle, Severity::error,
           fmt::format("it is built with CUDA {}", cuda.head(2).text()));
   }
   if (judged || workload.build == nullptr) return;
-  Site site = scene.site;
+  Site site = setup.site;
   for (Node& node : site.nodes) {
     for (Gpu& gpu : node.gpus) {
-      if (!gpu.gfx.empty() && posed_target(scene, gpu) != gpu.gfx)
-        gpu.gfx_override = posed_target(scene, gpu);
+      if (!gpu.gfx.empty() && posed_target(setup, gpu) != gpu.gfx)
+        gpu.gfx_override = posed_target(setup, gpu);
     }
   }
   Fit fit;
-  fit_build(fit, scene.catalog, site, workload.label, *workload.build);
+  fit_build(fit, setup.catalog, site, workload.label, *workload.build);
   const std::string evidence = "by gpuenv's table of builds: gpuenv list " + workload.name;
   if (fit.obstacle) return add(*fit.obstacle, Severity::error, evidence);
   for (const Remark& warning : fit.warnings) {

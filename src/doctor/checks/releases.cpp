@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "doctor/checks.hpp"
-#include "doctor/copies.hpp"
+#include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
+#include "doctor/setup/copies.hpp"
 #include "probe/installed.hpp"
 #include "resolve/fit.hpp"
 
@@ -13,67 +13,67 @@ Version soname_major(const Replay& replay, size_t object) {
   return version_in_name(std::string(replay.image(object).soname)).head(1);
 }
 
-void check_cudnn(const Scene& scene, const Run& run, size_t object, Findings& findings) {
+void check_cudnn(const Setup& setup, const Run& run, size_t object, Findings& findings) {
   const Replay& replay = run.replay;
   const Workload& workload = run.workload;
-  const Version release = release_of(scene, replay.objects()[object].path);
+  const Version release = release_of(setup, replay.objects()[object].path);
   if (!release.known()) return;
   Fit fit;
-  fit_library(fit, scene.catalog, scene.site,
+  fit_library(fit, setup.catalog, setup.site,
               fmt::format("{} loads cuDNN {}", workload.label, release.text()), "cudnn", release,
               {});
   if (fit.obstacle) {
     const bool own = workload.build != nullptr && workload.build->own_libraries;
     const std::string older =
-        supply_fix(scene, workload, {std::string(replay.image(object).soname)});
+        supply_fix(setup, workload, {std::string(replay.image(object).soname)});
     findings.push_back({fit.obstacle->code,
                         Severity::error,
                         fit.obstacle->message,
-                        {describe_object(scene, replay, object)},
-                        own ? other_build_fix(scene, workload, older) : older});
+                        {describe_object(setup, replay, object)},
+                        own ? other_build_fix(setup, workload, older) : older});
   }
   if (release.part(0) != workload.cudnn.part(0) || release >= workload.cudnn) return;
-  const std::string better = better_copy(scene, replay, object, [&](const std::string& path) {
-    return release_of(scene, path) >= workload.cudnn;
+  const std::string better = better_copy(setup, replay, object, [&](const std::string& path) {
+    return release_of(setup, path) >= workload.cudnn;
   });
   Finding finding{
       better.empty() ? "cudnn_too_old" : "shadowed_library",
       Severity::error,
       fmt::format("{} needs cuDNN {} or a later {}.x, but gets {}", workload.label,
                   workload.cudnn.text(), release.part(0), release.text()),
-      {describe_object(scene, replay, object)},
-      better.empty() ? supply_fix(scene, workload) : prefer_fix(scene, replay, object, better)};
+      {describe_object(setup, replay, object)},
+      better.empty() ? supply_fix(setup, workload) : prefer_fix(setup, replay, object, better)};
   if (!better.empty())
     finding.evidence.push_back(
-        fmt::format("it hides {} ({})", better, release_of(scene, better).text()));
+        fmt::format("it hides {} ({})", better, release_of(setup, better).text()));
   finding.about = finding.explains = {"libcudnn"};
   findings.push_back(std::move(finding));
 }
 
 // A framework was tested with its wheels' libraries; an older one in front of them may not do.
-void check_hidden_wheel(const Scene& scene, const Run& run, size_t object, Findings& findings) {
+void check_hidden_wheel(const Setup& setup, const Run& run, size_t object, Findings& findings) {
   const Replay& replay = run.replay;
   const Edge& edge = replay.edges()[replay.objects()[object].edge];
   if (edge.found.via != Via::library_path || edge.name.starts_with("libcudnn")) return;
-  const Version release = release_of(scene, edge.found.path);
+  const Version release = release_of(setup, edge.found.path);
   for (const Candidate& next : replay.candidates(edge.name, edge.from)) {
     const Version own =
-        owner_of(scene, next.path).empty() ? Version() : release_of(scene, next.path);
+        owner_of(setup, next.path).empty() ? Version() : release_of(setup, next.path);
     if (!release.known() || release.head(2) >= own.head(2)) continue;
     findings.push_back(
         {"shadowed_library",
          Severity::warning,
          fmt::format("{} {} hides the newer {} that was installed for {}", edge.name,
                      release.text(), own.text(), run.workload.label),
-         {describe_object(scene, replay, object), "it hides " + tidy_path(next.path)},
-         prefer_fix(scene, replay, object, next.path),
+         {describe_object(setup, replay, object), "it hides " + tidy_path(next.path)},
+         prefer_fix(setup, replay, object, next.path),
          {stem_of(edge.name)}});
     return;
   }
 }
 
 // The parts of cuBLAS, cuDNN and NVRTC use private interfaces, so each must be of one release.
-void check_parts(const Scene& scene, const Run& run, const std::vector<size_t>& parts,
+void check_parts(const Setup& setup, const Run& run, const std::vector<size_t>& parts,
                  Findings& findings) {
   const Replay& replay = run.replay;
   const auto path = [&](size_t object) { return replay.objects()[object].path; };
@@ -81,9 +81,9 @@ void check_parts(const Scene& scene, const Run& run, const std::vector<size_t>& 
   const size_t front = *std::min_element(parts.begin(), parts.end(), [&](size_t a, size_t b) {
     return stem_of(path(a)).size() < stem_of(path(b)).size();
   });
-  const Version release = release_of(scene, path(front)).head(3);
+  const Version release = release_of(setup, path(front)).head(3);
   for (const size_t part : parts) {
-    const Version other = release_of(scene, path(part)).head(3);
+    const Version other = release_of(setup, path(part)).head(3);
     const bool known = release.known() && other.known();
     if (soname_major(replay, part) != soname_major(replay, front) ||
         (known ? release == other : home(part) == home(front)))
@@ -92,19 +92,19 @@ void check_parts(const Scene& scene, const Run& run, const std::vector<size_t>& 
         "mixed_components",
         known ? Severity::error : Severity::warning,
         fmt::format("{} gets the parts of {} from two {}", run.workload.label,
-                    component_of(scene, path(front))->title, known ? "releases" : "places"),
-        {describe_object(scene, replay, front), describe_object(scene, replay, part)}};
+                    component_of(setup, path(front))->title, known ? "releases" : "places"),
+        {describe_object(setup, replay, front), describe_object(setup, replay, part)}};
     const fs::path beside_front = home(front) / replay.image(part).soname;
     const fs::path beside_part = home(part) / replay.image(front).soname;
     const Edge& edge = replay.edges()[replay.objects()[part].edge];
     if (home(part) != home(front) && is_file(beside_front)) {
-      finding.fix = prefer_fix(scene, replay, part, beside_front);
+      finding.fix = prefer_fix(setup, replay, part, beside_front);
     } else if (edge.kind == Edge::Kind::optional && edge.found.via == Via::library_path) {
-      finding.fix = "hide the other release: " + drop_entries_command(scene, {edge.found.entry});
+      finding.fix = "hide the other release: " + drop_entries_command(setup, {edge.found.entry});
     } else if (home(part) != home(front) && is_file(beside_part)) {
-      finding.fix = prefer_fix(scene, replay, front, beside_part);
+      finding.fix = prefer_fix(setup, replay, front, beside_part);
     } else {
-      finding.fix = supply_fix(scene, run.workload, {std::string(replay.image(front).soname)});
+      finding.fix = supply_fix(setup, run.workload, {std::string(replay.image(front).soname)});
     }
     for (const size_t member : parts) finding.about.push_back(stem_of(path(member)));
     finding.explains = finding.about;
@@ -113,7 +113,7 @@ void check_parts(const Scene& scene, const Run& run, const std::vector<size_t>& 
   }
 }
 
-void check_rocm_roots(const Scene& scene, const Run& run, const std::vector<size_t>& objects,
+void check_rocm_roots(const Setup& setup, const Run& run, const std::vector<size_t>& objects,
                       Findings& findings) {
   const Replay& replay = run.replay;
   Strings roots;
@@ -124,11 +124,11 @@ void check_rocm_roots(const Scene& scene, const Run& run, const std::vector<size
     const std::string& path = replay.objects()[object].path;
     const std::string root = rocm_root_of(path);
     const bool core =
-        matches_any({"hip", "hsa", "comgr", "rocblas"}, component_of(scene, path)->name);
+        matches_any({"hip", "hsa", "comgr", "rocblas"}, component_of(setup, path)->name);
     add_once(roots, root);
     // A gpuenv prefix has the runtime only, and leaves the math libraries to the machine.
     if (core && !lies_in_a_prefix(root)) add_once(core_roots, root);
-    finding.evidence.push_back(describe_object(scene, replay, object));
+    finding.evidence.push_back(describe_object(setup, replay, object));
     finding.about.push_back(stem_of(path));
     const Candidate& found = replay.edges()[replay.objects()[object].edge].found;
     if (found.via == Via::library_path) add_once(entries, found.entry);
@@ -138,7 +138,7 @@ void check_rocm_roots(const Scene& scene, const Run& run, const std::vector<size
   std::string kept = roots.front();
   for (const size_t object : objects) {
     const std::string& path = replay.objects()[object].path;
-    if (component_of(scene, path)->name == "hip") kept = rocm_root_of(path);
+    if (component_of(setup, path)->name == "hip") kept = rocm_root_of(path);
   }
   for (const std::string& root : roots) {
     if (!run.workload.site.empty() && lies_within(root, run.workload.site)) kept = root;
@@ -150,28 +150,28 @@ void check_rocm_roots(const Scene& scene, const Run& run, const std::vector<size
   finding.fix = fmt::format(
       "use only {}; {}", kept,
       entries.empty() ? expose_fix({kept + "/lib"})
-                      : "take the other off the path: " + drop_entries_command(scene, entries));
+                      : "take the other off the path: " + drop_entries_command(setup, entries));
   finding.explains = finding.about;
   findings.push_back(std::move(finding));
 }
 
 }  // namespace
 
-void check_releases(const Scene& scene, const Run& run, Findings& findings) {
+void check_releases(const Setup& setup, const Run& run, Findings& findings) {
   std::map<std::string, std::vector<size_t>> parts;
   std::vector<size_t> rocm;
   for (size_t object = 1; object < run.replay.objects().size(); ++object) {
     const std::string& path = run.replay.objects()[object].path;
-    const Component* component = component_of(scene, path);
+    const Component* component = component_of(setup, path);
     if (component == nullptr) continue;
-    if (stem_of(path) == "libcudnn") check_cudnn(scene, run, object, findings);
-    check_hidden_wheel(scene, run, object, findings);
+    if (stem_of(path) == "libcudnn") check_cudnn(setup, run, object, findings);
+    check_hidden_wheel(setup, run, object, findings);
     if (matches_any({"cublas", "cudnn", "nvrtc"}, component->name))
       parts[component->name].push_back(object);
     if (component->family.starts_with("rocm")) rocm.push_back(object);
   }
-  for (const auto& entry : parts) check_parts(scene, run, entry.second, findings);
-  check_rocm_roots(scene, run, rocm, findings);
+  for (const auto& entry : parts) check_parts(setup, run, entry.second, findings);
+  check_rocm_roots(setup, run, rocm, findings);
 }
 
 }  // namespace gpuenv

@@ -2,8 +2,8 @@
 
 // From a log's messages to facts about its machine, and to findings.
 
-#include "doctor/log.hpp"
-#include "doctor/scene.hpp"
+#include "doctor/log/reader.hpp"
+#include "doctor/setup/setup.hpp"
 
 namespace gpuenv {
 
@@ -19,7 +19,7 @@ LogFacts facts_of(const Hits& hits, const Catalog& catalog);
 
 // Marks the findings that the log bears out, and adds the ranked causes of each message that none
 // of them explains. With `inspected`, the findings are of this machine's files.
-void settle_log(const Scene& scene, const Hits& hits, const LogFacts& facts, bool inspected,
+void settle_log(const Setup& setup, const Hits& hits, const LogFacts& facts, bool inspected,
                 Findings& findings);
 
 }  // namespace gpuenv

@@ -1,21 +1,21 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "doctor/checks.hpp"
+#include "doctor/checks/checks.hpp"
 
 namespace gpuenv {
 namespace {
 
-void check_nvidia_nodes(const Scene& scene, Findings& findings) {
-  const Machine& machine = *scene.local;
+void check_nvidia_nodes(const Setup& setup, Findings& findings) {
+  const Machine& machine = *setup.local;
   if (!machine.driver.kernel.known() || machine.wsl) return;
   // Outside containers, this setuid helper makes the nodes at the first CUDA call.
   const bool made_on_demand =
-      machine.container.empty() && is_file(scene.root / "usr/bin/nvidia-modprobe");
+      machine.container.empty() && is_file(setup.root / "usr/bin/nvidia-modprobe");
   Finding finding{"device_not_ready", Severity::error,
                   "the NVIDIA driver is loaded, but its devices cannot be opened"};
   for (const std::string device : {"dev/nvidiactl", "dev/nvidia-uvm"}) {
-    if (::access((scene.root / device).c_str(), R_OK | W_OK) == 0) continue;
+    if (::access((setup.root / device).c_str(), R_OK | W_OK) == 0) continue;
     const bool absent = errno == ENOENT;
     if (absent && made_on_demand) continue;
     finding.evidence.push_back("/" + device +
@@ -29,10 +29,10 @@ void check_nvidia_nodes(const Scene& scene, Findings& findings) {
   if (!finding.evidence.empty()) findings.push_back(std::move(finding));
 }
 
-void check_fabric(const Scene& scene, Findings& findings) {
+void check_fabric(const Setup& setup, Findings& findings) {
   // A container sees the switches, but the manager is the host's.
-  if (list_folder(scene.root / "proc/driver/nvidia-nvswitch/devices").empty() ||
-      !scene.local->container.empty() || is_file(scene.root / "usr/bin/nv-fabricmanager"))
+  if (list_folder(setup.root / "proc/driver/nvidia-nvswitch/devices").empty() ||
+      !setup.local->container.empty() || is_file(setup.root / "usr/bin/nv-fabricmanager"))
     return;
   findings.push_back(
       {"device_not_ready",
@@ -40,11 +40,11 @@ void check_fabric(const Scene& scene, Findings& findings) {
        "this machine has NVSwitches and no fabric manager",
        {"/proc/driver/nvidia-nvswitch lists devices, and /usr/bin/nv-fabricmanager is missing"},
        fmt::format("ask an administrator to install and start nvidia-fabricmanager {}",
-                   scene.local->driver.version.text())});
+                   setup.local->driver.version.text())});
 }
 
-void report_probe_problems(const Scene& scene, Findings& findings) {
-  for (const std::string& problem : scene.local->problems) {
+void report_probe_problems(const Setup& setup, Findings& findings) {
+  for (const std::string& problem : setup.local->problems) {
     const auto add = [&](const std::string& code, const std::string& message,
                          const std::string& fix) {
       if (!has(findings, code, &Finding::code))
@@ -69,14 +69,14 @@ void report_probe_problems(const Scene& scene, Findings& findings) {
   }
 }
 
-void check_visibility(const Scene& scene, Findings& findings) {
+void check_visibility(const Setup& setup, Findings& findings) {
   for (const std::string name :
        {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}) {
-    const std::string value(trim(value_of(scene.environment, name)));
-    if (!scene.environment.contains(name) ||
+    const std::string value(trim(value_of(setup.environment, name)));
+    if (!setup.environment.contains(name) ||
         !(value.empty() || value == "-1" || value == "NoDevFiles"))
       continue;
-    const bool any = has_gpu(scene, name.starts_with("CUDA") ? "cuda" : "rocm");
+    const bool any = has_gpu(setup, name.starts_with("CUDA") ? "cuda" : "rocm");
     findings.push_back(
         {"device_not_ready",
          any ? Severity::error : Severity::warning,
@@ -86,10 +86,10 @@ void check_visibility(const Scene& scene, Findings& findings) {
   }
 }
 
-void check_override(const Scene& scene, Findings& findings) {
+void check_override(const Setup& setup, Findings& findings) {
   const std::string name = "HSA_OVERRIDE_GFX_VERSION";
-  if (!scene.environment.contains(name)) return;
-  const std::string value = value_of(scene.environment, name);
+  if (!setup.environment.contains(name)) return;
+  const std::string value = value_of(setup.environment, name);
   const Version version = Version::parse(value).value_or(Version());
   const std::string posed = gfx_name(version);
   const auto add = [&](Severity severity, const std::string& message) {
@@ -103,10 +103,10 @@ void check_override(const Scene& scene, Findings& findings) {
   };
   if (version.size() != 3)
     return add(Severity::error, name + " must be three numbers, such as 10.3.0");
-  for (const Node& node : scene.site.nodes) {
+  for (const Node& node : setup.site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "rocm")) {
       const bool built = std::any_of(
-          scene.workloads.begin(), scene.workloads.end(), [&](const Workload& workload) {
+          setup.workloads.begin(), setup.workloads.end(), [&](const Workload& workload) {
             return workload.build != nullptr && has(workload.build->gfx, gpu.gfx);
           });
       if (posed.substr(0, posed.size() - 2) != gpu.gfx.substr(0, gpu.gfx.size() - 2)) {
@@ -123,14 +123,14 @@ void check_override(const Scene& scene, Findings& findings) {
 
 }  // namespace
 
-void check_devices(const Scene& scene, Findings& findings) {
-  if (scene.local) {
-    check_nvidia_nodes(scene, findings);
-    check_fabric(scene, findings);
-    report_probe_problems(scene, findings);
+void check_devices(const Setup& setup, Findings& findings) {
+  if (setup.local) {
+    check_nvidia_nodes(setup, findings);
+    check_fabric(setup, findings);
+    report_probe_problems(setup, findings);
   }
-  check_visibility(scene, findings);
-  check_override(scene, findings);
+  check_visibility(setup, findings);
+  check_override(setup, findings);
 }
 
 void explain_ceiling(const Version& ceiling, const Version& toolkit, Findings& findings) {

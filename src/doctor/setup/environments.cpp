@@ -1,8 +1,8 @@
-#include "doctor/environments.hpp"
+#include "doctor/setup/environments.hpp"
 
 #include <fmt/core.h>
 
-#include "doctor/copies.hpp"
+#include "doctor/setup/copies.hpp"
 
 namespace gpuenv {
 namespace {
@@ -10,27 +10,27 @@ namespace {
 using Resolution = std::map<std::string, std::string>;
 
 // The sonames, by their file names, of the libraries in a path's folders.
-Strings sonames_on_path(const Scene& scene, const Environment& environment) {
+Strings sonames_on_path(const Setup& setup, const Environment& environment) {
   Strings names;
   for (const std::string& entry : entries_of(environment, "LD_LIBRARY_PATH")) {
     for (const std::string& path : glob_files(entry, "lib*.so*")) {
-      if (scene.system.file(path).image.soname == file_name(path)) names.push_back(file_name(path));
+      if (setup.system.file(path).image.soname == file_name(path)) names.push_back(file_name(path));
     }
   }
   return names;
 }
 
 // What the workloads load, and where a plain program would find each of the other names.
-Resolution resolve_all(Scene scene, const Environment& environment, const Strings& others) {
-  const bool other_python = scene.python_from_path &&
-                            value_of(environment, "PATH") != value_of(scene.environment, "PATH");
-  scene.environment = environment;
+Resolution resolve_all(Setup setup, const Environment& environment, const Strings& others) {
+  const bool other_python = setup.python_from_path &&
+                            value_of(environment, "PATH") != value_of(setup.environment, "PATH");
+  setup.environment = environment;
   if (other_python) {
-    std::erase_if(scene.workloads,
+    std::erase_if(setup.workloads,
                   [](const Workload& workload) { return workload.recipe != nullptr; });
-    scene.python = {};
-    scene.records.clear();
-    add_python_on_path(scene);
+    setup.python = {};
+    setup.records.clear();
+    add_python_on_path(setup);
   }
   Resolution files;
   const auto take = [&](const Replay& replay) {
@@ -41,12 +41,12 @@ Resolution resolve_all(Scene scene, const Environment& environment, const String
         files.emplace(name, edge.to == no_object ? "" : tidy_path(replay.objects()[edge.to].path));
     }
   };
-  for (const Workload& workload : scene.workloads) {
-    Replay replay = start_process(scene, workload);
-    load_workload(replay, scene, workload);
+  for (const Workload& workload : setup.workloads) {
+    Replay replay = start_process(setup, workload);
+    load_workload(replay, setup, workload);
     take(replay);
   }
-  const Replay plain(scene.system, environment, "");
+  const Replay plain(setup.system, environment, "");
   take(plain);
   for (const std::string& name : others) {
     const std::vector<Candidate> found = plain.candidates(name, 0);
@@ -59,17 +59,17 @@ bool same_file(const std::string& a, const std::string& b) {
   return a == b || (!a.empty() && !b.empty() && real_path(a) == real_path(b));
 }
 
-Strings loader_variables(const Scene& scene) {
+Strings loader_variables(const Setup& setup) {
   Strings variables{"LD_PRELOAD", "LD_LIBRARY_PATH"};
-  for (const Opener& opener : scene.knowledge.openers)
+  for (const Opener& opener : setup.doctor_data.openers)
     variables.insert(variables.end(), opener.variables.begin(), opener.variables.end());
   return variables;
 }
 
-void describe_variable(const Scene& scene, const Environment& baseline, const std::string& variable,
+void describe_variable(const Setup& setup, const Environment& baseline, const std::string& variable,
                        Strings& evidence) {
   const Strings before = entries_of(baseline, variable);
-  const Strings after = entries_of(scene.environment, variable);
+  const Strings after = entries_of(setup.environment, variable);
   const size_t count = evidence.size();
   for (const std::string& entry : after) {
     if (!has(before, entry))
@@ -91,21 +91,21 @@ std::string restore_command(const Environment& baseline, const std::string& vari
 }
 
 // This goes by the paths alone, so it also works where the folders are another machine's.
-void check_named_roots(const Scene& scene, const Environment& baseline, Findings& findings) {
+void check_named_roots(const Setup& setup, const Environment& baseline, Findings& findings) {
   Finding finding{"rocm_versions_mixed", Severity::warning};
   Strings roots;
   Strings restores;
-  Strings variables = loader_variables(scene);
+  Strings variables = loader_variables(setup);
   variables.insert(variables.end(), {"ROCM_PATH", "HIP_PATH"});
   for (const std::string& variable : variables) {
-    for (const std::string& entry : entries_of(scene.environment, variable)) {
+    for (const std::string& entry : entries_of(setup.environment, variable)) {
       const std::string root = rocm_root_of(entry);
       const bool rocm = matches_any({"*/rocm-[0-9]*", "*/rocm/[0-9]*"}, lower(root));
       if (!rocm || has(roots, root)) continue;
       roots.push_back(root);
       finding.evidence.push_back(fmt::format("{} names {}", variable, entry));
     }
-    if (value_of(baseline, variable) != value_of(scene.environment, variable))
+    if (value_of(baseline, variable) != value_of(setup.environment, variable))
       restores.push_back(restore_command(baseline, variable));
   }
   if (roots.size() < 2 || has(findings, finding.code, &Finding::code)) return;
@@ -117,13 +117,13 @@ void check_named_roots(const Scene& scene, const Environment& baseline, Findings
 
 }  // namespace
 
-Workload path_workload(const Scene& scene, const Environment& baseline) {
+Workload path_workload(const Setup& setup, const Environment& baseline) {
   Workload workload{.label = "a program in this environment"};
   Strings stems;
   // One version of each, as a program would ask: the one that it had before.
-  for (const Environment* environment : {&baseline, &scene.environment}) {
-    for (const std::string& name : sonames_on_path(scene, *environment)) {
-      if (component_of(scene, name) == nullptr || has(stems, stem_of(name))) continue;
+  for (const Environment* environment : {&baseline, &setup.environment}) {
+    for (const std::string& name : sonames_on_path(setup, *environment)) {
+      if (component_of(setup, name) == nullptr || has(stems, stem_of(name))) continue;
       stems.push_back(stem_of(name));
       workload.optional.push_back(name);
     }
@@ -131,16 +131,16 @@ Workload path_workload(const Scene& scene, const Environment& baseline) {
   return workload;
 }
 
-std::vector<LibraryChange> compare_environments(const Scene& scene, const Environment& baseline,
+std::vector<LibraryChange> compare_environments(const Setup& setup, const Environment& baseline,
                                                 Findings& findings) {
-  Strings others = sonames_on_path(scene, baseline);
+  Strings others = sonames_on_path(setup, baseline);
   // A name that is new to the path matters if it is a GPU's, or hides one of the system's.
-  for (const std::string& name : sonames_on_path(scene, scene.environment)) {
-    if (scene.system.cache().contains(name) || component_of(scene, name) != nullptr)
+  for (const std::string& name : sonames_on_path(setup, setup.environment)) {
+    if (setup.system.cache().contains(name) || component_of(setup, name) != nullptr)
       others.push_back(name);
   }
-  Resolution before = resolve_all(scene, baseline, others);
-  const Resolution after = resolve_all(scene, scene.environment, others);
+  Resolution before = resolve_all(setup, baseline, others);
+  const Resolution after = resolve_all(setup, setup.environment, others);
   for (const auto& entry : after) before.emplace(entry.first, "");
   std::vector<LibraryChange> changes;
   for (const auto& [name, path] : before) {
@@ -153,20 +153,20 @@ std::vector<LibraryChange> compare_environments(const Scene& scene, const Enviro
   Strings blamed;
   Strings restores;
   Strings absent;
-  Strings variables = loader_variables(scene);
-  if (scene.python_from_path) variables.emplace_back("PATH");
+  Strings variables = loader_variables(setup);
+  if (setup.python_from_path) variables.emplace_back("PATH");
   for (const std::string& variable : variables) {
-    if (value_of(baseline, variable) == value_of(scene.environment, variable)) continue;
+    if (value_of(baseline, variable) == value_of(setup.environment, variable)) continue;
     Environment single = baseline;
-    single[variable] = value_of(scene.environment, variable);
-    const Resolution alone = resolve_all(scene, single, others);
+    single[variable] = value_of(setup.environment, variable);
+    const Resolution alone = resolve_all(setup, single, others);
     for (LibraryChange& change : changes) {
       if (change.variable.empty() && same_file(value_of(alone, change.name), change.after))
         change.variable = variable;
     }
     if (variable == "PATH" && !has(changes, variable, &LibraryChange::variable)) continue;
-    describe_variable(scene, baseline, variable, finding.evidence);
-    for (const std::string& entry : entries_of(scene.environment, variable)) {
+    describe_variable(setup, baseline, variable, finding.evidence);
+    for (const std::string& entry : entries_of(setup.environment, variable)) {
       if (variable != "PATH" && entry.starts_with('/') && !name_taken(entry))
         absent.push_back(entry);
     }
@@ -199,7 +199,7 @@ std::vector<LibraryChange> compare_environments(const Scene& scene, const Enviro
                                    : "to go back: " + join(restores, "; ");
   }
   findings.push_back(std::move(finding));
-  check_named_roots(scene, baseline, findings);
+  check_named_roots(setup, baseline, findings);
   return changes;
 }
 

@@ -29,7 +29,7 @@ using ReadBytes = std::function<size_t(char* buffer, size_t size)>;
 
 class LogReader {
  public:
-  explicit LogReader(const Knowledge& knowledge);
+  explicit LogReader(const DoctorData& doctor_data);
   LogReader(const LogReader&) = delete;
   LogReader& operator=(const LogReader&) = delete;
   ~LogReader();
