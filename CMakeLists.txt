@@ -36,7 +36,7 @@ find_path(TOML_INCLUDE_DIR toml++/toml.h)
 if(NOT TOML_INCLUDE_DIR)
   message(WARNING "toml++ was not found, so this build will not read uv's settings files")
 endif()
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libisal liblzma)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libisal liblz4 liblzma libzstd)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
 add_subdirectory(src)

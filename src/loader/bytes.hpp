@@ -15,7 +15,8 @@ inline bool holds(std::string_view data, std::uint64_t offset, std::uint64_t siz
 template <typename Value>
 Value read(std::string_view data, std::uint64_t offset) {
   Value value{};
-  if (holds(data, offset, sizeof value)) std::memcpy(&value, data.data() + offset, sizeof value);
+  if (holds(data, offset, sizeof value))
+    std::memcpy(static_cast<void*>(&value), data.data() + offset, sizeof value);
   return value;
 }
 
