@@ -49,7 +49,7 @@ foreach(source IN LISTS fuzz_sources)
     add_library(fuzz_${name} OBJECT ${source})
     target_compile_options(fuzz_${name} PRIVATE -O0)
   endif()
-  target_link_libraries(fuzz_${name} PRIVATE gpuenv_archive gpuenv_doctor BZip2::BZip2
+  target_link_libraries(fuzz_${name} PRIVATE gpuenv_archive gpuenv_doctor gpuenv_inspect BZip2::BZip2
                                              LibArchive::LibArchive)
   list(APPEND fuzzers fuzz_${name})
 endforeach()

@@ -48,6 +48,7 @@ auto run_with(Exit (*run)(const Invocation&, const Arguments&),
 
 Command probe_command(Invocation& invocation);
 Command doctor_command(Invocation& invocation);
+Command inspect_command(Invocation& invocation);
 Command list_command(Invocation& invocation);
 Command plan_command(Invocation& invocation);
 Command apply_command(Invocation& invocation);

@@ -46,6 +46,7 @@ std::vector<Command> all_commands(Invocation& invocation) {
           run_command(),
           selftest_command(invocation),
           doctor_command(invocation),
+          inspect_command(invocation),
           status_command(invocation),
           rollback_command(invocation),
           remove_command(invocation),

@@ -133,4 +133,10 @@ PythonEnvironment read_python(const std::string& python, const Environment& envi
   return result;
 }
 
+PythonEnvironment read_site_folder(const fs::path& folder) {
+  PythonEnvironment result{.site_folders = {folder}};
+  add_distributions(result, folder);
+  return result;
+}
+
 }  // namespace gpuenv

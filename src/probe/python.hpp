@@ -29,4 +29,7 @@ struct PythonEnvironment {
 // as a pyenv shim, is asked for the interpreter behind it.
 PythonEnvironment read_python(const std::string& python, const Environment& environment);
 
+// The distributions in one folder, such as site-packages, with no interpreter.
+PythonEnvironment read_site_folder(const fs::path& folder);
+
 }  // namespace gpuenv

@@ -7,6 +7,8 @@
 #include <sstream>
 
 #include "doctor/log/reader.hpp"
+#include "inspect/summary.hpp"
+#include "inspect/wheel.hpp"
 #include "loader/gpu_code.hpp"
 #include "loader/image.hpp"
 #include "loader/ld_cache.hpp"
@@ -23,6 +25,20 @@ bool within(std::string_view part, std::string_view whole) {
          (part.data() >= whole.data() && part.data() + part.size() <= whole.data() + whole.size());
 }
 
+void summarise(const Subject& subject) {
+  for (const Summary& summary : summaries_of(subject, {})) {
+    for (const std::string& soname : summary.sonames) require(!has(summary.brings, soname));
+  }
+}
+
+// As a file does, it refuses a read past its end.
+Input strict_input(std::string_view bytes) {
+  return {bytes.size(), [bytes](std::uint64_t offset, std::span<char> buffer) {
+            require(bytes::holds(bytes, offset, buffer.size()));
+            bytes.copy(buffer.data(), buffer.size(), offset);
+          }};
+}
+
 void fuzz_elf(std::string_view bytes) {
   const Image image = parse_image(bytes);
   require(within(image.soname, bytes) && within(image.rpath.value_or(""), bytes));
@@ -32,7 +48,24 @@ void fuzz_elf(std::string_view bytes) {
     defines(image, wanted.name, wanted.need.version);
   }
   defines(image, "f", "V1");
-  read_gpu_code(bytes);
+  Subject subject;
+  subject.add(read_library(strict_input(bytes), "lib.so"));
+  require(subject.libraries.size() + subject.unreadable.size() == 1);
+  // Both ways of reading a file see the same one.
+  for (const Library& library : subject.libraries)
+    require(library.needed.size() == image.needed.size());
+  summarise(subject);
+}
+
+void fuzz_wheel(std::string_view bytes) {
+  try {
+    summarise(read_wheel(strict_input(bytes), "demo-1-py3-none-any.whl", 1));
+  } catch (const Error& error) {
+    require(error.code() == "bad_wheel");
+  }
+  Subject subject;
+  subject.add_metadata(bytes);
+  subject.add_record("paddle/version/__init__.py", bytes);
 }
 
 void fuzz_cache(std::string_view bytes) {
@@ -42,9 +75,9 @@ void fuzz_cache(std::string_view bytes) {
 
 void fuzz_fatbin(std::string_view bytes) {
   GpuCode code;
-  read_fatbins(bytes, code);
-  read_offload_bundles(bytes, code);
-  require(code.fatbins.size() + code.gfx.size() <= bytes.size() / 16);
+  read_fatbins(strict_input(bytes), {0, bytes.size()}, code);
+  require(code.fatbins.size() <= bytes.size() / 16 && code.size <= bytes.size());
+  read_offload_bundles(strict_input(bytes), {0, bytes.size()}, code);
 }
 
 DoctorData data_in_tree() {
@@ -82,6 +115,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   if (reader == "elf") {
     gpuenv::fuzz_elf(bytes);
+  } else if (reader == "wheel") {
+    gpuenv::fuzz_wheel(bytes);
   } else if (reader == "cache") {
     gpuenv::fuzz_cache(bytes);
   } else if (reader == "fatbin") {

@@ -15,6 +15,7 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path[:0] = [str(TESTS), str(TESTS.parent / "tools")]
 
 from support.elf import elf, fatbin, ld_cache, offload_bundle, write  # noqa: E402
+from support.gpu_code import compressed_bundle, cubin, cubin_fatbin  # noqa: E402
 from support.packages import tar_bytes  # noqa: E402
 
 TREES = [
@@ -58,10 +59,30 @@ parts = {"needs": {"libb.so.1": ["g@V2", "h"]}, "defines": ["f@V1"], "sections":
 small = ["-s", "-z", "norelro", "-z", "max-page-size=16", "-z", "common-page-size=16"]
 signatures = json.loads((TESTS.parent / "compat/doctor/signatures.json").read_text())["signatures"]
 FIELDS = {"{library}": "libx.so.1", "{opened}": "libx.so.2", "{symbol}": "_ZN3c10", "{gpu}": "A100"}
+module = elf(
+    "m.so",
+    needs={"libcudart.so.12": [], "libc10.so": ["_ZN3c101fERKSs"]},
+    sections=fatbin(native=[80]) | {".rodata": b"libcudnn.so.9\0"},
+    flags=small,
+)
+package = {
+    "bitsandbytes/libbitsandbytes_cuda121.so": module,
+    "paddle/version/__init__.py": b"cuda_version = '11.8'\ncudnn_version = '8.6.0'\n",
+    "a-1.dist-info/METADATA": b"Name: a\nVersion: 1\nRequires-Dist: b\n",
+}
+packed_code = [
+    *(cubin_fatbin(cubin(r), codec) for r in ("12.1", "13.2") for codec in (None, "lz4", "zstd")),
+    *(compressed_bundle(["gfx90a"], v, codec) for v in (1, 2, 3) for codec in ("zlib", "zstd")),
+]
 seeds = {
+    "wheel": [
+        zipped(package, zipfile.ZIP_DEFLATED),
+        zipped(package, zipfile.ZIP_STORED, zip64=True),
+    ],
     "archive": list(archives()),
     "members": [chr(kind) + lines for kind in range(5) for lines in LISTS],
     "elf": [
+        module,
         elf("liba.so.1", **parts, rpath="$ORIGIN", flags=[*small, "--hash-style=gnu"]),
         elf(None, **parts, runpath="/a", flags=[*small, "--hash-style=sysv"]),
     ],
@@ -70,7 +91,7 @@ seeds = {
         b"ld.so-1.7.0\0\1\0\0\0\3\3\0\0\0\0\0\0\2\0\0\0a\0/a\0",
     ],
     "bzip2": [bz2.compress(text) for text in (b"", bytes(999), b"abc" * 99, *code.values())],
-    "fatbin": list(code.values()),
+    "fatbin": [content for each in (code, *packed_code) for content in each.values()],
     "log": [
         "2024-01-02 03:04:05 [rank0]: \x1b[31m"
         + re.sub(r"{.*?}", lambda field: FIELDS.get(field[0], "12.4"), "\n".join(entry["texts"]))
