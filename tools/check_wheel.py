@@ -10,7 +10,6 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
-import subprocess
 import sys
 import zipfile
 import zlib
@@ -21,7 +20,7 @@ from wheel_compare import differences
 from wheel_facts import WheelFacts, read_wheel
 
 COMPAT = Path(__file__).resolve().parent.parent / "compat"
-UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, zlib.error, subprocess.CalledProcessError)
+UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 def check(rows: list[tuple[list[str], Row]], facts: WheelFacts) -> list[str]:

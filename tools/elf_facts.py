@@ -1,23 +1,25 @@
-"""Facts about one ELF file: its soname, what it needs, and the GPU code inside it."""
+"""Facts about ELF files and wheels, from `gpuenv inspect`.
+
+GPUENV_BINARY names the program; by default it is the one built in this checkout.
+"""
 
 from __future__ import annotations
 
-import mmap
+import json
+import os
 import re
-import struct
 import subprocess
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-FATBIN_MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
-PTX_ENTRY, CUBIN_ENTRY = 1, 2
+BUILT = Path(__file__).resolve().parent.parent / "build/release/gpuenv"
+GPUENV = os.environ.get("GPUENV_BINARY", str(BUILT))
 
 
 @dataclass(frozen=True)
 class ElfFacts:
     soname: str | None
-    needed: list[str]
     glibc: str | None  # The newest GLIBC_ symbol version that the file asks for.
     sass: list[str]  # Compute capabilities with native code.
     ptx: list[str]  # Compute capabilities with PTX.
@@ -28,54 +30,29 @@ def version_key(version: str) -> tuple[int, ...]:
 
 
 def is_elf(path: Path) -> bool:
+    """Whether it is a 64-bit program or shared library."""
     with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
-def count_gpu_targets(data: mmap.mmap) -> dict[int, Counter[int]]:
-    """Maps each kind of fatbin entry to how many entries each architecture has."""
-    targets: dict[int, Counter[int]] = {PTX_ENTRY: Counter(), CUBIN_ENTRY: Counter()}
-    start = data.find(FATBIN_MAGIC, 0)
-    while 0 <= start < len(data) - 16:
-        entry = start + 16
-        end = min(entry + struct.unpack_from("<Q", data, start + 8)[0], len(data))
-        while entry + 32 <= end:
-            kind, _, header, payload = struct.unpack_from("<HHIQ", data, entry)
-            arch = struct.unpack_from("<I", data, entry + 28)[0]
-            if header < 32 or not 10 <= arch < 1000:
-                break
-            if kind in targets:
-                targets[kind][arch] += 1
-            entry += header + payload
-        start = data.find(FATBIN_MAGIC, min(entry, end))
-    return targets
-
-
-def gpu_targets(data: mmap.mmap) -> dict[int, set[int]]:
-    """Maps each kind of fatbin entry to the architectures that it is present for."""
-    return {kind: set(counts) for kind, counts in count_gpu_targets(data).items()}
+        header = file.read(18)
+    return header.startswith(b"\x7fELF\2") and header[16:] in (b"\2\0", b"\3\0")
 
 
 def capabilities(architectures: set[int]) -> list[str]:
     return [f"{arch // 10}.{arch % 10}" for arch in sorted(architectures)]
 
 
+def read_subject(path: Path) -> dict[str, Any]:
+    """The report on a file or a wheel. Raises ValueError if gpuenv cannot read it."""
+    if not Path(GPUENV).is_file():
+        raise SystemExit(f"error: there is no {GPUENV}; run tools/build first")
+    command = [GPUENV, "inspect", "--json", "--quiet", "--", str(path)]
+    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
+    if "error" in report:
+        raise ValueError(report["error"]["message"].removeprefix(f"cannot read {path}: "))
+    subject: dict[str, Any] = report["subjects"][0]
+    return subject
+
+
 def read_elf(path: Path) -> ElfFacts:
-    text = subprocess.run(
-        ["readelf", "--wide", "--dynamic", "--version-info", str(path)],
-        check=True,
-        capture_output=True,
-        text=True,
-        env={"LC_ALL": "C", "PATH": "/usr/bin:/bin"},
-    ).stdout
-    soname = re.search(r"\(SONAME\).*\[(.+)\]", text)
-    glibcs = re.findall(r"Name: GLIBC_([\d.]+)", text)
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-        targets = gpu_targets(data)
-    return ElfFacts(
-        soname=soname.group(1) if soname else None,
-        needed=re.findall(r"\(NEEDED\).*\[(.+)\]", text),
-        glibc=max(glibcs, key=version_key, default=None),
-        sass=capabilities(targets[CUBIN_ENTRY]),
-        ptx=capabilities(targets[PTX_ENTRY]),
-    )
+    # The file itself comes before the libraries that it links.
+    library = read_subject(path)["libraries"][0]
+    return ElfFacts(library["soname"], library["glibc"], library["sass"], library["ptx"])

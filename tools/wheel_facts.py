@@ -1,39 +1,22 @@
-"""What a framework's wheel says about its GPU needs. Nothing in the wheel is run."""
+"""What a framework's wheel says about its GPU needs. Nothing in the wheel is run.
+
+`gpuenv inspect` reads its ELF files. This adds what a framework writes down in files of its own.
+"""
 
 from __future__ import annotations
 
-import mmap
 import re
-import shutil
-import struct
-import tempfile
 import zipfile
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, Any
 
-from elf_facts import (
-    CUBIN_ENTRY,
-    PTX_ENTRY,
-    capabilities,
-    count_gpu_targets,
-    is_elf,
-    read_elf,
-    version_key,
-)
+from elf_facts import read_subject, version_key
 
-GPU_LIBRARY = (
-    r"lib(?:cu(?:dart|blas|fft|rand|solver|sparse|pti|dnn|tensor|file)"
-    r"|nv(?:rtc|JitLink|infer|onnxparser|ToolsExt|shmem)|nccl"
-    r"|amdhip|hip|roc(?:blas|fft|rand|solver|sparse|tracer|tx)|rccl|MIOpen|hsa-runtime)"
-    r"[\w-]*\.so(?:\.\d+)*"
-)
 GPU_PACKAGE = r"nvidia[-_]|cuda[-_]toolkit"
-OFFLOAD_ENTRY = rb"hip(?:v4)?-amdgcn-amd-amdhsa-"
 
 # Files in which a framework records the versions that it was compiled with.
 BUILD_RECORDS = {
-    "torch/version.py": {"cuda": r"^cuda\b.*'([\d.]+)'", "rocm": r"^hip\b.*'(\d+\.\d+)"},
     "platform/build_info.py": {
         "cuda": r"cuda_version(?:_number)?\W+(\d[\d.]*)",
         "cudnn": r"cudnn_version(?:_number)?\W+(\d[\d.]*)",
@@ -92,12 +75,10 @@ def tensorflow_sonames(header: str) -> set[str]:
 
 
 def add_text(facts: WheelFacts, member: str, text: str) -> None:
-    if member.endswith(".dist-info/METADATA") and member.count("/") == 1:
-        facts.requires = re.findall(r"^Requires-Dist: (.*\S)", text, re.M)
-    elif member.endswith("cuda/cuda_config.h"):
+    if member.endswith("cuda/cuda_config.h"):
         facts.opens += tensorflow_sonames(text)
     elif member.startswith("jax_plugins/"):
-        facts.opens += re.findall(f'"({GPU_LIBRARY})"', text)
+        facts.opens += re.findall(r'"(lib(?:cu|nv|nccl)[\w-]+\.so(?:\.\d+)*)"', text)
     for suffix, patterns in BUILD_RECORDS.items():
         for family, pattern in patterns.items():
             if member.endswith(suffix) and (found := re.search(pattern, text, re.M)):
@@ -107,51 +88,30 @@ def add_text(facts: WheelFacts, member: str, text: str) -> None:
                 facts.built[family] = version
 
 
-def add_counts(total: dict[str, int], counts: Counter[int]) -> None:
-    for architecture, count in counts.items():
-        (capability,) = capabilities({architecture})
-        total[capability] = total.get(capability, 0) + count
+def add_library(facts: WheelFacts, library: dict[str, Any], sonames: list[str]) -> None:
+    for soname in library["needed"]:
+        if soname in sonames:
+            facts.needed.setdefault(soname, []).append(library["path"].rpartition("/")[2])
+    facts.opens += library["opens"]
+    facts.gfx += library["gfx"]
+    for total, key in ((facts.sass, "sass_entries"), (facts.ptx, "ptx_entries")):
+        for capability, count in library[key].items():
+            total[capability] = total.get(capability, 0) + count
 
 
-def amd_targets(data: mmap.mmap) -> set[str]:
-    """Reads the entry names of clang's offload bundles, which have a length but no terminator."""
-    targets = set()
-    for entry in re.finditer(OFFLOAD_ENTRY, data):
-        (length,) = struct.unpack_from("<Q", data, entry.start() - 8)
-        if length < 100:
-            name = data[entry.start() : entry.start() + length].decode(errors="replace")
-            targets.update(re.findall(r"gfx[0-9a-f]+", name))
-    return targets
-
-
-def add_elf(facts: WheelFacts, name: str, path: Path) -> None:
-    elf = read_elf(path)
-    facts.glibc = max(filter(None, [facts.glibc, elf.glibc]), key=version_key, default=None)
-    if re.fullmatch(GPU_LIBRARY, name):
-        facts.bundled.append(name)  # A vendor's library: its needs and targets are its own.
-        return
-    for soname in elf.needed:
-        if re.fullmatch(GPU_LIBRARY, soname):
-            facts.needed.setdefault(soname, []).append(name)
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-
-        def strings(pattern: bytes) -> set[str]:
-            return {found.decode() for found in re.findall(pattern, data)}
-
-        facts.opens += strings(b"(" + GPU_LIBRARY.encode() + b")\0")
-        if any(soname.startswith("libamdhip") for soname in elf.needed):
-            facts.gfx += amd_targets(data)
-        if name.startswith("libtorch_cuda"):
-            facts.gencode += strings(rb"-gencode;arch=compute_\w+,code=(\w+)")
-        if elf.sass or elf.ptx:
-            targets = count_gpu_targets(data)
-            add_counts(facts.sass, targets[CUBIN_ENTRY])
-            add_counts(facts.ptx, targets[PTX_ENTRY])
+def recorded_targets(file: IO[bytes]) -> list[str]:
+    """The targets in the nvcc flags that PyTorch keeps as text in its library."""
+    targets: list[bytes] = []
+    text = b""
+    while piece := file.read(1 << 24):
+        text = text[-100:] + piece
+        targets += re.findall(rb"-gencode;arch=compute_\w+,code=(\w+)\W", text)
+    return [target.decode() for target in targets]
 
 
 def is_evidence(member: str) -> bool:
     """Whether a text file of the wheel can hold a fact."""
-    return member.endswith((".dist-info/METADATA", "cuda/cuda_config.h", *BUILD_RECORDS)) or (
+    return member.endswith(("cuda/cuda_config.h", *BUILD_RECORDS)) or (
         member.startswith("jax_plugins/") and member.endswith(".py")
     )
 
@@ -162,18 +122,23 @@ def read_wheel(wheel: Path) -> WheelFacts:
         raise ValueError("not the file name of a wheel")
     release, _, local = parts[1].partition("+")
     facts = WheelFacts(wheel.name, normalise(parts[0]), release, local)
-    with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as scratch:
-        library = Path(scratch) / "library"
+    subject = read_subject(wheel)
+    facts.requires, facts.built = subject["requires"], subject["built"]
+    facts.bundled, facts.glibc = subject["brings"], subject["glibc"]
+    # A renamed copy of cuDNN's front library still opens the rest of cuDNN by the usual names.
+    for major in re.findall(r"libcudnn-\w+\.so\.(\d+)", " ".join(facts.bundled)):
+        facts.opens.append(f"libcudnn.so.{major}")
+    for library in subject["libraries"]:
+        if not library["vendor"]:  # A vendor's library has needs and targets of its own.
+            add_library(facts, library, subject["sonames"])
+    with zipfile.ZipFile(wheel) as archive:
         for member in archive.namelist():
             if is_evidence(member):
                 add_text(facts, member, archive.read(member).decode(errors="replace"))
-            elif re.search(r"\.so(\.\d+)*$", member):
-                with archive.open(member) as packed, library.open("wb") as file:
-                    shutil.copyfileobj(packed, file, 1 << 20)
-                if is_elf(library):
-                    add_elf(facts, member.rpartition("/")[2], library)
-    facts.bundled = sorted(set(facts.bundled))
-    facts.needed = {k: sorted(v) for k, v in sorted(facts.needed.items()) if k not in facts.bundled}
+            elif re.search(r"/libtorch_cuda\w*\.so$", member):
+                with archive.open(member) as file:
+                    facts.gencode += recorded_targets(file)
+    facts.needed = {k: sorted(v) for k, v in sorted(facts.needed.items())}
     facts.opens = sorted(set(facts.opens) - set(facts.needed) - set(facts.bundled))
     facts.sass = {key: facts.sass[key] for key in sorted(facts.sass, key=version_key)}
     facts.ptx = {key: facts.ptx[key] for key in sorted(facts.ptx, key=version_key)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import struct
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from support.elf import offload_bundle
+from support.user import BINARY
 
 TOOL = Path(__file__).resolve().parents[2] / "tools" / "check_wheel.py"
 PTX, CUBIN = 1, 2
@@ -34,8 +37,10 @@ def fatbin(*entries: tuple[int, int]) -> bytes:
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
 
 
-def library(folder: Path, links: Iterable[str] = (), data: bytes = b"") -> bytes:
-    """A shared object that links the given sonames, holds the data, and needs glibc 2.17."""
+def library(
+    folder: Path, links: Iterable[str] = (), data: bytes = b"", code: dict[str, bytes] | None = None
+) -> bytes:
+    """A shared object that links the given sonames, holds both, and needs glibc 2.17."""
 
     def gcc(output: str, source: str, *flags: str) -> None:
         command = ["gcc", "-shared", "-fPIC", "-nostdlib", "-o", output, "-xc", "-", "-xnone"]
@@ -44,6 +49,9 @@ def library(folder: Path, links: Iterable[str] = (), data: bytes = b"") -> bytes
     for soname in links:
         gcc(soname, "int stub;", f"-Wl,-soname,{soname}")
     source = f"const unsigned char data[] = {{{','.join(map(str, data + bytes(1)))}}};"
+    for name, content in (code or {}).items():
+        source += f'__attribute__((section("{name}"))) const unsigned char code[] = '
+        source += f"{{{','.join(map(str, content))}}};"
     source += "int clock_getres(int, void *); int call(void) { return clock_getres(0, 0); }"
     gcc("out.so", source, "-Wl,--no-as-needed", *links, "-lc")
     return (folder / "out.so").read_bytes()
@@ -60,7 +68,8 @@ def wheel(path: Path, members: dict[str, bytes], requires: Iterable[str] = ()) -
 
 def run(*arguments: object) -> tuple[int, str]:
     command = [sys.executable, "-B", str(TOOL), *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    env = os.environ | {"GPUENV_BINARY": BINARY}
+    result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     return result.returncode, result.stdout + result.stderr
 
 
@@ -74,7 +83,7 @@ def check(path: Path, *rows: dict[str, Any], name: str = "demo") -> tuple[int, s
 def code(tmp_path_factory: pytest.TempPathFactory) -> bytes:
     kernels = fatbin((CUBIN, 70), (CUBIN, 80), (PTX, 80)) * 5 + fatbin((CUBIN, 90))
     folder = tmp_path_factory.mktemp("code")
-    return library(folder, ["libcublas.so.12"], kernels + b"libcudnn.so.9\0")
+    return library(folder, ["libcublas.so.12"], b"libcudnn.so.9\0", {".nv_fatbin": kernels})
 
 
 @pytest.fixture
@@ -122,9 +131,10 @@ def test_a_difference_is_caught(demo: Path, change: dict[str, Any], message: str
 
 
 def test_torch_is_found_by_its_tag_and_judged_by_its_pins_and_flags(tmp_path: Path) -> None:
-    data = fatbin((CUBIN, 50), (CUBIN, 80)) + b"-gencode;arch=compute_80,code=sm_80"
+    kernels = {".nv_fatbin": fatbin((CUBIN, 50), (CUBIN, 80))}
+    data = b"-gencode;arch=compute_80,code=sm_80"
     members = {
-        "torch/lib/libtorch_cuda.so": library(tmp_path, data=data),
+        "torch/lib/libtorch_cuda.so": library(tmp_path, data=data, code=kernels),
         "torch/version.py": b"cuda: Optional[str] = '12.1'\n",
     }
     pins = ["nvidia-cudnn-cu12 (==9.1.0.70) ; platform_system == 'Linux'"]
@@ -155,9 +165,8 @@ def test_jax_plugin_finds_the_row_of_its_cuda_major(tmp_path: Path, code: bytes)
 
 
 def test_amd_targets(tmp_path: Path) -> None:
-    entry = b"hipv4-amdgcn-amd-amdhsa--gfx90a"
-    bundle = struct.pack("<Q", len(entry)) + entry + b"c3"  # The next entry follows at once.
-    path = wheel(tmp_path / WHEEL, {"core.so": library(tmp_path, ["libamdhip64.so.6"], bundle)})
+    core = library(tmp_path, ["libamdhip64.so.6"], code=offload_bundle("gfx90a"))
+    path = wheel(tmp_path / WHEEL, {"core.so": core})
     rocm = {"needs": {"rocm": {"tested": "6.0", "range": "==6"}}, "sonames": ["libamdhip64.so.6"]}
     row = ROW | rocm | {"sass": [], "ptx": []}
     assert check(path, row | {"gfx": ["gfx90a"]})[0] == 0
