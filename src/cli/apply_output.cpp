@@ -57,6 +57,7 @@ std::string activation_file(const Environment& environment) {
 void print_follow_up(const Output& output, const Lock& lock, const FollowedUp& done) {
   if (done.python) {
     for (const LockedFramework& framework : lock.frameworks) {
+      if (framework.install.empty()) continue;
       output.line(fmt::format("{} {} is installed{}.", framework.name, framework.version.text(),
                               has(done.python->imported, framework.name)
                                   ? ", and imports"
@@ -138,7 +139,7 @@ void print_next_steps(const Output& output, const Environment& environment, cons
   std::vector<Strings> next{
       {"Activate", "source " + shell_word((prefix / activation_file(environment)).string())}};
   for (const LockedFramework& framework : lock.frameworks) {
-    if (is_installed(framework, prefix)) continue;
+    if (framework.install.empty() || is_installed(framework, prefix)) continue;
     next.push_back(
         {"Install", catalog.install_command(framework.name, framework.version, framework.install) +
                         (framework.python.empty() ? "" : "  # Python " + framework.python)});

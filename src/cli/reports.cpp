@@ -44,8 +44,10 @@ std::string describe(const Node& node) {
 std::string headline(const Lock& lock, const Catalog& catalog) {
   Strings frameworks;
   for (const LockedFramework& framework : lock.frameworks) {
+    // A program that was planned from its file has no version, which a lock writes as 0.
+    const std::string& version = framework.version.text();
     frameworks.push_back(
-        fmt::format("{} {}{}", framework.name, framework.version.text(),
+        fmt::format("{}{}{}", framework.name, version == "0" ? "" : " " + version,
                     framework.variant.empty() ? "" : " (" + framework.variant + ")"));
   }
   Strings stack;
@@ -120,6 +122,7 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     if (!framework.python.empty()) rows.push_back({"Python", framework.python + owner});
   }
   for (const LockedFramework& framework : lock.frameworks) {
+    if (framework.install.empty()) continue;
     rows.push_back(
         {"Install", catalog.install_command(framework.name, framework.version, framework.install)});
   }

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "cli/inputs.hpp"
+#include "cli/inspected.hpp"
 #include "cli/named_requirements.hpp"
-#include "probe/python.hpp"
 #include "resolve/pip_requirements.hpp"
 #include "resolve/resolver.hpp"
 
@@ -51,24 +51,32 @@ bool takes_frameworks_of_python(const RequestArguments& arguments) {
   return !arguments.python.empty() && !arguments.python_is_only_an_interpreter;
 }
 
-Request read_request(const Invocation& invocation, const RequestArguments& arguments,
-                     const Catalog& catalog, const Site& site) {
+struct WholeRequest {
+  Request request;
+  Inspected inspected;
+};
+
+WholeRequest read_request(const Invocation& invocation, const RequestArguments& arguments,
+                          const Catalog& catalog, const Site& site) {
   Request request{.reuse_system = arguments.reuse_system, .source = lower(arguments.source)};
   if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
     throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
                     {"the sources are conda-forge, pypi, nvidia and amd"});
   }
-  const PythonEnvironment python = arguments.python.empty()
-                                       ? PythonEnvironment()
-                                       : read_python(arguments.python, invocation.environment);
+  PythonEnvironment python = arguments.python.empty()
+                                 ? PythonEnvironment()
+                                 : read_python(arguments.python, invocation.environment);
   request.python = python.version;
   Strings read_places = add_named_requirements(request, arguments, site, catalog);
   if (takes_frameworks_of_python(arguments)) {
-    for (const Requirement& next : from_python(python, request.requirements, catalog))
-      request.requirements.push_back(next);
     read_places.push_back(arguments.python);
+  } else {
+    python = {};
   }
-  if (request.requirements.empty() && !read_places.empty()) {
+  Inspected inspected(invocation, arguments.binaries, python, request.requirements, catalog, site);
+  for (const Requirement& next : from_python(python, request.requirements, catalog))
+    request.requirements.push_back(next);
+  if (request.requirements.empty() && inspected.empty() && !read_places.empty()) {
     throw bad_input("bad_requirement",
                     fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
                     {"gpuenv looks for " + enumerate(framework_names(catalog)),
@@ -77,7 +85,7 @@ Request read_request(const Invocation& invocation, const RequestArguments& argum
   for (const Requirement& next : parse_requirements(with_words(arguments), catalog)) {
     add_requirement(request.requirements, next);
   }
-  return request;
+  return {std::move(request), std::move(inspected)};
 }
 
 }  // namespace
@@ -88,7 +96,10 @@ Options request_options(RequestArguments& arguments) {
        &arguments.words},
       {"-r,--requirements", "FILE", "Take the frameworks of a pip requirements file (repeatable)",
        &arguments.requirement_files},
-      {"--python", "PATH", "Take the frameworks installed for this Python", &arguments.python},
+      {"--python", "PATH", "Take every package with GPU code that this Python has",
+       &arguments.python},
+      {"--binary", "PATH", "Serve a program, a library, a wheel or a folder (repeatable)",
+       &arguments.binaries},
       {"--with", "NAME",
        "Add nvcc, headers, nvdisasm, nccl, cutensor, cuda-compat, ... (repeatable)",
        &arguments.with},
@@ -99,11 +110,12 @@ Options request_options(RequestArguments& arguments) {
 
 bool names_requirements(const RequestArguments& arguments) {
   return !arguments.words.empty() || !arguments.requirement_files.empty() ||
-         takes_frameworks_of_python(arguments);
+         !arguments.binaries.empty() || takes_frameworks_of_python(arguments);
 }
 
 Catalog catalog_for_request(const Invocation& invocation, const RequestArguments& arguments) {
-  if (!arguments.requirement_files.empty() || !arguments.python.empty())
+  if (!arguments.requirement_files.empty() || !arguments.python.empty() ||
+      !arguments.binaries.empty())
     return load_catalog(invocation);
   Strings names = requirement_names(arguments.words);
   for (const std::string& name : requirement_names(with_words(arguments))) names.push_back(name);
@@ -119,11 +131,22 @@ Site site_for_request(const Invocation& invocation, const RequestArguments& argu
 
 Plan make_plan(const Invocation& invocation, const RequestArguments& arguments,
                const Catalog& catalog, const Site& site) {
-  auto outcome = resolve(read_request(invocation, arguments, catalog, site), catalog, site);
+  auto [request, inspected] = read_request(invocation, arguments, catalog, site);
+  const std::optional<Catalog> extended =
+      inspected.empty() ? std::nullopt
+                        : std::optional(inspected.add_to(request.requirements, catalog));
+  std::erase_if(request.passed_over, [&planned = request.requirements](const std::string& name) {
+    return has(planned, name, &Requirement::name);
+  });
+  auto outcome = resolve(request, extended ? *extended : catalog, site);
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
-    throw Error(Exit::no_plan, refusal->obstacle.code, refusal->obstacle.message, refusal->hints);
+    throw Error(Exit::no_plan, refusal->obstacle.code,
+                inspected.reworded(refusal->obstacle.message),
+                inspected.hints_for(refusal->obstacle, refusal->hints));
   }
-  return std::get<Plan>(std::move(outcome));
+  Plan plan = std::get<Plan>(std::move(outcome));
+  inspected.complete(plan, catalog, site);
+  return plan;
 }
 
 }  // namespace gpuenv

@@ -10,6 +10,7 @@ namespace gpuenv {
 struct RequestArguments {
   Strings words;
   Strings requirement_files;
+  Strings binaries;
   std::string python;
   bool python_is_only_an_interpreter = false;  // Its frameworks are then not taken.
   Strings with;

@@ -35,7 +35,7 @@ void run_pip(const EngineContext& context, const fs::path& prefix, const PythonP
 
 PythonPlan plan_python(const EngineContext& context, const fs::path& prefix, const Lock& lock,
                        const PythonStep& step, bool with_kernel) {
-  if (lock.frameworks.empty()) {
+  if (std::ranges::all_of(lock.frameworks, &std::string::empty, &LockedFramework::install)) {
     throw bad_input("usage", "--install-framework was given, but the plan has no framework",
                     {"name one, such as tensorflow==2.4"});
   }
@@ -71,7 +71,7 @@ InstalledPython install_python(const EngineContext& context, const Generation& g
     run_pip(context, prefix, plan, clients);
     const Environment active = activated(context.environment, lock, prefix, generation.folder);
     for (const LockedFramework& framework : lock.frameworks) {
-      if (try_import(installed.executable, framework.name, active))
+      if (!framework.install.empty() && try_import(installed.executable, framework.name, active))
         installed.imported.push_back(framework.name);
     }
   } catch (const Error& error) {

@@ -7,8 +7,9 @@ namespace {
 
 LockedFramework read_framework(const JsonIn& json) {
   json.allow_keys({"name", "version", "variant", "python", "install"});
+  const auto release = Version::parse_pep440(json["version"].text());
   return {.name = json["name"].text(),
-          .version = json["version"].version(),
+          .version = release ? *release : json["version"].version(),
           .variant = json.text("variant"),
           .python = json.text("python"),
           .install = json["install"].text()};
