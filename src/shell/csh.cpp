@@ -8,38 +8,48 @@ namespace gpuenv {
 namespace {
 
 // csh cannot cut a variable's text out of another's, so sh does it. Its program and inputs travel
-// in the environment, because csh would parse them again inside backquotes.
+// in the environment, because csh would parse them again inside backquotes. It prints "x" and
+// the new list, or nothing if the list lacks the entry.
 constexpr std::string_view deactivation = R"csh(# Written by gpuenv. gpuenv_deactivate sources this.
 
 if ($?_GPUENV_EDITS) then
-  setenv _GPUENV_CUT 's=$_GPUENV_SEP; l=$s$_GPUENV_LIST$s; e=$s$_GPUENV_ENTRY$s; case $l in *"$e"*) l=${l%%"$e"*}$s${l#*"$e"};; esac; l=${l#?}; printf "%s\n" "${l%?}"'
+  setenv _GPUENV_CUT 's=$_GPUENV_SEP; l=$s${_GPUENV_LIST#x}$s; e=$s${_GPUENV_ENTRY#x}$s; o=${_GPUENV_OTHER#x}; case $l in *"$e"*) l=${l%%"$e"*}$s${o:+$o$s}${l#*"$e"}; l=${l#?}; printf "x%s\n" "${l%?}";; esac'
   foreach _gpuenv_edit ($_GPUENV_EDITS)
     set _gpuenv_name = $_gpuenv_edit:s/set://:s/path://:s/flag://
     if ("$_gpuenv_name" =~ *[^A-Za-z0-9_]*) continue
-    eval 'set _gpuenv_keep = $?_GPUENV_OLD_'$_gpuenv_name
-    eval 'set _gpuenv_set = $?'$_gpuenv_name
-    set _gpuenv_value = ''
-    if ("$_gpuenv_edit" =~ set:*) then
-      if ($_gpuenv_keep) eval 'set _gpuenv_value = "${_GPUENV_OLD_'$_gpuenv_name'}"'
-    else if ($_gpuenv_set) then
-      setenv _GPUENV_SEP ' '
-      if ("$_gpuenv_edit" =~ path:*) setenv _GPUENV_SEP :
-      eval 'setenv _GPUENV_LIST ${'$_gpuenv_name':q}'
-      eval 'setenv _GPUENV_ENTRY ${_GPUENV_NEW_'$_gpuenv_name':q}'
-      set _gpuenv_value = "`printenv _GPUENV_CUT | /bin/sh`"
+    # Each text has an x in front, so that an empty one is a word too. A dash stands for none.
+    eval 'set _gpuenv_has = ($?'$_gpuenv_name' $?_GPUENV_OLD_'$_gpuenv_name' $?_GPUENV_NEW_'$_gpuenv_name')'
+    set _gpuenv_now = x_GPUENV_UNSET _gpuenv_was = - _gpuenv_new = -
+    if ($_gpuenv_has[1]) eval 'set _gpuenv_now = x${'$_gpuenv_name':q}'
+    if ($_gpuenv_has[2]) eval 'set _gpuenv_was = x${_GPUENV_OLD_'$_gpuenv_name':q}'
+    if ($_gpuenv_has[3]) eval 'set _gpuenv_new = x${_GPUENV_NEW_'$_gpuenv_name':q}'
+    unsetenv _GPUENV_OLD_$_gpuenv_name _GPUENV_NEW_$_gpuenv_name
+    if ("$_gpuenv_edit" =~ set:* && ($_gpuenv_has[3] == 0 || $_gpuenv_now:q == $_gpuenv_new:q)) then
+      set _gpuenv_value = $_gpuenv_was:q
     else
-      set _gpuenv_keep = 0
+      if ($_gpuenv_has[1] == 0 || $_gpuenv_has[3] == 0 || $_gpuenv_new:q == x) continue
+      setenv _GPUENV_SEP :
+      if ("$_gpuenv_edit" =~ flag:*) setenv _GPUENV_SEP ' '
+      setenv _GPUENV_OTHER x
+      if ("$_gpuenv_edit" =~ set:* && $_gpuenv_has[2]) setenv _GPUENV_OTHER $_gpuenv_was:q
+      setenv _GPUENV_LIST $_gpuenv_now:q
+      setenv _GPUENV_ENTRY $_gpuenv_new:q
+      set _gpuenv_value = ("`printenv _GPUENV_CUT | /bin/sh`")
+      if ($#_gpuenv_value == 0 && ("$_gpuenv_edit" =~ set:* || $_gpuenv_now:q != x)) continue
+      if ($#_gpuenv_value == 0) set _gpuenv_value = x
+      set _gpuenv_value = "$_gpuenv_value"
+      if ($_gpuenv_value:q == x && $_gpuenv_was:q != x) set _gpuenv_value = -
     endif
-    if ($_gpuenv_keep || "x$_gpuenv_value" != x) then
-      setenv $_gpuenv_name "$_gpuenv_value"
+    if ($_gpuenv_value:q =~ x*) then
+      setenv $_gpuenv_name $_gpuenv_value:s/x//:q
     else
       unsetenv $_gpuenv_name
     endif
-    unsetenv _GPUENV_OLD_$_gpuenv_name _GPUENV_NEW_$_gpuenv_name
   end
-  unsetenv _GPUENV_EDITS _GPUENV_CUT _GPUENV_SEP _GPUENV_LIST _GPUENV_ENTRY
+  unsetenv _GPUENV_EDITS _GPUENV_CUT _GPUENV_SEP _GPUENV_LIST _GPUENV_ENTRY _GPUENV_OTHER
 endif
-unset _gpuenv_edit _gpuenv_name _gpuenv_keep _gpuenv_set _gpuenv_value _gpuenv_undo
+unset _gpuenv_edit _gpuenv_name _gpuenv_has _gpuenv_now _gpuenv_was _gpuenv_new _gpuenv_value
+unset _gpuenv_undo
 unalias gpuenv_deactivate
 rehash
 )csh";

@@ -25,8 +25,13 @@ std::string word_of(const std::string& value, const Dialect& dialect) {
 std::string render_edit(const Edit& edit, const Dialect& dialect) {
   const std::string value = word_of(edit.value, dialect);
   const std::string save = fill_in(dialect.save, edit.name);
-  if (edit.kind == Edit::Kind::set) return save + fill_in(dialect.set_edit, edit.name, value);
-  if (edit.kind == Edit::Kind::unset) return save + fill_in(dialect.unset_edit, edit.name);
+  const auto noted = [&](const std::string& given) {
+    return save + fill_in(dialect.set_edit, "_GPUENV_NEW_" + edit.name, given);
+  };
+  if (edit.kind == Edit::Kind::set)
+    return noted(value) + fill_in(dialect.set_edit, edit.name, value);
+  if (edit.kind == Edit::Kind::unset)
+    return noted("_GPUENV_UNSET") + fill_in(dialect.unset_edit, edit.name);
   if (edit.kind == Edit::Kind::flag) return save + fill_in(dialect.flag_edit, edit.name, value);
   const auto& [branch, other] = edit.newer_driver;
   const std::string test = branch == 0

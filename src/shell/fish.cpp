@@ -23,27 +23,38 @@ end
 
 // fish holds a variable whose name ends in PATH as a list, and joins it with colons in quotes.
 constexpr std::string_view functions = R"fish(
+function _gpuenv_undo_edit -a _gpuenv_kind _gpuenv_name _gpuenv_old _gpuenv_new
+    set -l _gpuenv_now _GPUENV_UNSET
+    set -q $_gpuenv_name; and set _gpuenv_now "$$_gpuenv_name"
+    set -l value "$$_gpuenv_old"
+    if test $_gpuenv_kind != set; or begin; set -q $_gpuenv_new; and test "x$_gpuenv_now" != "x$$_gpuenv_new"; end
+        test "x$_gpuenv_now" = x_GPUENV_UNSET; and return
+        set -l sep :
+        test $_gpuenv_kind = flag; and set sep ' '
+        set -l other $sep
+        test $_gpuenv_kind = set; and test -n "$value"; and set other ":$value:"
+        test -n "$value"; and set -e -g $_gpuenv_old
+        set value "$sep$_gpuenv_now$sep"
+        if test -n "$$_gpuenv_new"; and string replace -q -- "$sep$$_gpuenv_new$sep" '' "$value"
+            set value (string replace -- "$sep$$_gpuenv_new$sep" "$other" "$value" | string collect)
+        else if test $_gpuenv_kind = set
+            return
+        end
+        set value (string replace -r -- '(?s)^.(.*?).?\z' '$1' "$value" | string collect)
+    end
+    if set -q $_gpuenv_old; or test -n "$value"
+        set -gx $_gpuenv_name "$value"
+    else
+        set -e -g $_gpuenv_name
+    end
+end
+
 function _gpuenv_undo
     for edit in (string split -n ' ' -- "$_GPUENV_EDITS")
-        set -l name (string replace -r '^[a-z]+:' '' -- $edit)
-        string match -qr '^[A-Za-z_][A-Za-z0-9_]*$' -- $name; or continue
-        set -l old _GPUENV_OLD_$name
-        set -l new _GPUENV_NEW_$name
-        set -l value "$$old"
-        if not string match -q 'set:*' -- $edit
-            set -l sep ' '
-            string match -q 'path:*' -- $edit; and set sep :
-            set -q $name; or set -e -g $old
-            set value (string replace -- "$sep$$new$sep" $sep "$sep$$name$sep" | string collect)
-            set value (string replace -r -- '(?s)^.(.*?).?\z' '$1' "$value" | string collect)
-        end
-        if set -q $old; or test -n "$value"
-            set -gx $name "$value"
-        else
-            set -e -g $name
-        end
-        set -e -g $old
-        set -e -g $new
+        set -l parts (string match -r '^([a-z]+):([A-Za-z_][A-Za-z0-9_]*)$' -- $edit); or continue
+        _gpuenv_undo_edit $parts[2..3] _GPUENV_{OLD,NEW}_$parts[3]
+        set -e -g _GPUENV_OLD_$parts[3]
+        set -e -g _GPUENV_NEW_$parts[3]
     end
     set -e -g _GPUENV_EDITS
     return 0
@@ -51,7 +62,7 @@ end
 
 function gpuenv_deactivate
     _gpuenv_undo
-    functions -e _gpuenv_undo gpuenv_deactivate
+    functions -e _gpuenv_undo _gpuenv_undo_edit gpuenv_deactivate
 end
 
 _gpuenv_undo

@@ -10,6 +10,27 @@ local function stack_of(name) return "__LMOD_STACK_" .. name end
 local function record(variable) return (os.getenv(variable) or ""):gmatch("(%a+):([%w_]+)") end
 local function in_front(entry, list) return (list or "") == "" and entry or entry .. ":" .. list end
 
+local function is_before(version)
+  return convertToCanonical(LmodVersion()) < convertToCanonical(version)
+end
+
+-- What undoing an edit leaves of its variable. `get` reads the environment.
+local function undone(kind, name, get)
+  local now, old, given = get(name), get("_GPUENV_OLD_" .. name), get("_GPUENV_NEW_" .. name)
+  if kind == "set" and (not given or given == (now or "_GPUENV_UNSET")) then return old end
+  if not now then return nil end
+  local separator = kind == "flag" and " " or ":"
+  local padded, rest = separator .. now .. separator, now
+  local first, last = padded:find(separator .. (given or "") .. separator, 1, true)
+  if first and (given or "") ~= "" then
+    local other = kind == "set" and (old or "") ~= "" and old .. separator or ""
+    rest = (padded:sub(1, first) .. other .. padded:sub(last + 1)):sub(2, -2)
+  elseif kind == "set" then
+    return now
+  end
+  return (rest ~= "" or old == "") and rest or nil
+end
+
 local rival = os.getenv("LMOD_FAMILY_GPUENV") or myModuleName()
 family("gpuenv")
 
@@ -24,15 +45,47 @@ if mode() == "unload" then
   end
   pop("_GPUENV_MODULE")
   if os.getenv("_GPUENV_OWNER") ~= myModuleFullName() then return end
+
+  local function entries(stack)
+    local found = {}
+    for entry in (os.getenv(stack) or ""):gmatch("[^:]+") do found[#found + 1] = entry end
+    return found
+  end
+
+  -- A value that was not known at loading can only be written into Lmod's own table of variables.
+  local function give(kind, name, value)
+    return pcall(function()
+      local variable = require("Var"):new(name, value, kind ~= "flag")
+      if kind == "flag" then variable:set(value) end
+      require("FrameStk"):singleton():varT()[name] = variable
+    end)
+  end
+
+  local function undo_push(kind, name)
+    local stack, now, old = stack_of(name), os.getenv(name), os.getenv("_GPUENV_OLD_" .. name)
+    local rest, held, beneath = undone(kind, name, os.getenv), entries(stack), entries("_GPUENV_OLD_" .. stack)
+    -- How many values other modules have pushed since; less than none if they have popped.
+    local above = #held - #beneath - 1
+    if is_before("8.7.60") and #beneath == 0 and (old or "") ~= "" then above = above - 1 end
+    if rest == old and (now ~= old or above <= 0) then return pop(name) end
+    if above <= 0 and #beneath == 0 then
+      pop(stack)
+    elseif above >= 0 then
+      prepend_path(stack, held[is_before("8.7.60") and above + 1 or math.max(above, 1)])
+    end
+    if rest == now then return end
+    local only_entry = kind == "path" or (kind == "set" and (old or "") == "")
+    if only_entry or not give(kind, name, rest) then
+      prepend_path(name, os.getenv("_GPUENV_NEW_" .. name) or "", kind == "flag" and " " or ":")
+    end
+  end
+
   local words = os.getenv("_GPUENV_EDITS") or ""
   for kind, name in record("_GPUENV_EDITS") do
-    local old, entry = os.getenv("_GPUENV_OLD_" .. name), os.getenv("_GPUENV_NEW_" .. name) or ""
-    local pushed = (words .. " "):find(stack_of(name) .. " ", 1, true)
-    if pushed and (kind ~= "path" or os.getenv(name) == in_front(entry, old)) then
-      pop(name)
+    if (words .. " "):find(stack_of(name) .. " ", 1, true) then
+      undo_push(kind, name)
     elseif kind == "path" then
-      prepend_path(name, entry)
-      if pushed then pop(stack_of(name)) end
+      prepend_path(name, os.getenv("_GPUENV_NEW_" .. name) or "")
     end
     pop("_GPUENV_OLD_" .. name)
     pop("_GPUENV_NEW_" .. name)
@@ -75,23 +128,12 @@ local function intact(name, text)
   return text
 end
 
-local function without(list, entry, separator)
-  local padded = separator .. list .. separator
-  local first, last = padded:find(separator .. entry .. separator, 1, true)
-  return first and (padded:sub(1, first) .. padded:sub(last + 1)):sub(2, -2) or list
-end
-
 if mode() == "load" then
   for kind, name in record("_GPUENV_EDITS") do
-    local value = get("_GPUENV_OLD_" .. name)
-    if kind ~= "set" then
-      local separator = kind == "path" and ":" or " "
-      local rest = get(name) and without(get(name), get("_GPUENV_NEW_" .. name) or "", separator)
-      value = (value or rest ~= "") and rest
-    end
+    local value = undone(kind, name, get)
     if is_hidden(name) then
       remove_path(name, get("_GPUENV_NEW_" .. name) or "")
-    else
+    elseif value ~= get(name) then
       pending[name] = value or false
     end
     pending["_GPUENV_OLD_" .. name], pending["_GPUENV_NEW_" .. name] = false, false
@@ -120,9 +162,6 @@ end
 
 -- Before Lmod 8.7.60 a stack also holds the present value. So one with a single entry is what an
 -- earlier pop left, and may be out of date. Before 8.7.22, popping to an empty value fails.
-local function is_before(version)
-  return convertToCanonical(LmodVersion()) < convertToCanonical(version)
-end
 local function replace(name, old, value)
   if mode() == "load" and not comes_back(old or "") then
     LmodError("Lmod cannot pass the present " .. name .. " on to unloading intact; unset it first")
@@ -160,7 +199,7 @@ for _, edit in ipairs(edits) do
   local value = intact(name, edit[4] and driver_branch() >= edit[4] and edit[5] or edit[3])
   local old = get(name)
   note(kind == "unset" and "set" or kind, name, old and intact(name, old) or false)
-  if kind == "path" or kind == "flag" then pending["_GPUENV_NEW_" .. name] = value end
+  pending["_GPUENV_NEW_" .. name] = kind == "unset" and "_GPUENV_UNSET" or value
   if kind == "path" and (not old or is_tidy(value .. ":" .. old) or not comes_back(old)) then
     flush(name)
     prepend_path(name, value)

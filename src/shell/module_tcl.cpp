@@ -92,18 +92,27 @@ proc flush_one {name} {
   }
 }
 
+# The list with the other text, which may be empty, in the place of the entry.
+proc replaced {list entry other s} {
+  set list $s$list$s
+  set at [string first $s$entry$s $list]
+  if {$other ne ""} {set other $s$other}
+  if {$at >= 0 && $entry ne ""} {set list [string replace $list $at [expr {$at + [string length $entry]}] $other]}
+  string range $list 1 end-1
+}
+
 # What undoing an edit leaves of its variable.
 proc undone {kind name} {
-  set old [get _GPUENV_OLD_$name]
-  if {$kind eq "set"} {return $old}
-  if {![llength [get $name]]} {return {}}
-  if {$kind eq "path"} {set s :} {set s " "}
-  set list $s[text $name]$s
-  set entry $s[text _GPUENV_NEW_$name]
-  set at [string first $entry$s $list]
-  if {$at >= 0} {set list [string replace $list $at [expr {$at + [string length $entry] - 1}]]}
-  set rest [string range $list 1 end-1]
-  if {$rest ne "" || [llength $old]} {list $rest}
+  foreach {now old given} [list [get $name] [get _GPUENV_OLD_$name] [get _GPUENV_NEW_$name]] break
+  set other ""
+  if {$kind eq "set"} {
+    if {![llength $given] || $given eq $now || ($given eq "_GPUENV_UNSET" && ![llength $now])} {return $old}
+    set other [lindex $old 0]
+  }
+  if {![llength $now]} {return {}}
+  if {$kind eq "flag"} {set s " "} {set s :}
+  set rest [replaced [lindex $now 0] [lindex $given 0] $other $s]
+  if {$rest ne "" || $old eq [list ""] || ($kind eq "set" && $now eq [list ""])} {list $rest}
 }
 
 # Whether prepend-path would leave the rest of the list as it is, and so would its undoing.
@@ -152,12 +161,26 @@ proc driver_branch {} {
   return $branch
 }
 
+# In a swap, Environment Modules still shows what the outgoing module had set. Only remove-path
+# tells, by not touching it. It spoils any other value, so this is for one about to be replaced.
+proc value_to_replace {name} {
+  set value [get $name]
+  if {$::lmod || !$::loading || ![info exists ::ModuleTool] || ![llength $value] ||
+      [info exists ::pending($name)] || [info exists ::env(__MODULES_SHARE_$name)]} {return $value}
+  set shown $::env($name)
+  if {![regexp {^[/\w][^:]*$} $shown]} {return $value}
+  remove-path $name $shown
+  if {![info exists ::env($name)] || $::env($name) ne $shown} {return $value}
+}
+
 proc load_edit {kind name value {branch 0} {other ""}} {
   if {$branch > 0 && [driver_branch] >= $branch} {set value $other}
-  set old [get $name]
+  if {$kind eq "path"} {set old [get $name]} {set old [value_to_replace $name]}
   set was [lindex $old 0]
   note [string map {unset set} $kind] $name $old
-  if {$kind eq "path" || $kind eq "flag"} {set ::pending(_GPUENV_NEW_$name) [list $value]}
+  # From Tcl, Lmod's pushenv can only make a variable empty.
+  if {$kind eq "unset" && !($::lmod && [llength $old])} {set value _GPUENV_UNSET}
+  set ::pending(_GPUENV_NEW_$name) [list $value]
   if {$kind eq "path" && (![llength $old] || [is_tidy $value $was] || [catch {intact $name $was}])} {
     flush_one $name
     prepend-path $name $value
@@ -174,19 +197,55 @@ proc load_edit {kind name value {branch 0} {other ""}} {
   }
 }
 
+proc entries {stack} {regexp -all -inline {[^:]+} [text $stack]}
+
 # While a module unloads, prepend-path removes, pushenv pops, setenv unsets, and unsetenv sets.
+# Lmod can then give a variable no new value, but only take entries out of it.
+proc undo_push {kind name} {
+  # What the pop of a first-format module has left cannot be read back.
+  if {$kind ne "path" && [lsearch -exact $::first_format $name] >= 0} {return [pushenv $name -]}
+  foreach {now old rest} [list [get $name] [get _GPUENV_OLD_$name] [undone $kind $name]] break
+  set stack __LMOD_STACK_$name
+  set held [entries $stack]
+  set beneath [llength [entries _GPUENV_OLD_$stack]]
+  # How many values other modules have pushed since; less than none if they have popped.
+  set above [expr {[llength $held] - $beneath - 1}]
+  if {[is_before 8.7.60] && $beneath == 0 && [lindex $old 0] ne ""} {incr above -1}
+  if {$rest eq $old && ($now ne $old || $above <= 0)} {return [pushenv $name -]}
+  if {$above <= 0 && $beneath == 0} {
+    forget $stack
+  } elseif {$above >= 0} {
+    prepend-path $stack [lindex $held [expr {[is_before 8.7.60] || $above == 0 ? $above : $above - 1}]]
+  }
+  if {$rest eq $now} return
+  set entry [text _GPUENV_NEW_$name]
+  set remedy "have gpuenv write a .lua modulefile"
+  if {$kind ne "flag"} {
+    prepend-path $name $entry
+    if {$kind eq "set" && [lindex $old 0] ne ""} {
+      puts stderr "From Tcl, Lmod cannot put [lindex $old 0] back into $name; add it again, and $remedy"
+    }
+  } elseif {![llength $rest] || [is_tidy - [string map {" " :} [lindex $rest 0]]]} {
+    prepend-path --delim " " $name $entry
+  } else {
+    puts stderr "From Tcl, Lmod cannot take $entry out of $name; remove it, and $remedy"
+  }
+}
+
 proc unload_edit {kind name} {
   set entry [text _GPUENV_NEW_$name]
   set rest [undone $kind $name]
-  set pushed [string match "*:__LMOD_STACK_$name *" "[text _GPUENV_EDITS] "]
-  if {!$::lmod} {
-    set tidy [expr {$kind eq "path" && [is_tidy $entry [lindex $rest 0]]}]
-    if {$tidy} {prepend-path $name $entry} {set ::pending($name) $rest}
-  } elseif {$pushed && ($kind ne "path" || $rest eq [get _GPUENV_OLD_$name])} {
-    pushenv $name -
-  } elseif {$kind eq "path"} {
+  if {$::lmod && [string match "*:__LMOD_STACK_$name *" "[text _GPUENV_EDITS] "]} {
+    undo_push $kind $name
+  } elseif {$kind eq "path" && ($::lmod || [is_tidy $entry [lindex $rest 0]])} {
     prepend-path $name $entry
-    if {$pushed} {forget __LMOD_STACK_$name}
+  } elseif {!$::lmod && $rest ne [get $name]} {
+    set ::pending($name) $rest
+  } elseif {!$::lmod && $kind eq "set" && [text __MODULES_PUSHENV_$name] ne ""} {
+    # A later module's pushenv has noted this module's value, and would bring it back.
+    set old [get _GPUENV_OLD_$name]
+    set other [expr {[llength $old] && ![string match *:* $old] ? "&[lindex $old 0]" : ""}]
+    set ::pending(__MODULES_PUSHENV_$name) [list [replaced [text __MODULES_PUSHENV_$name] &$entry $other :]]
   }
 }
 
@@ -209,7 +268,8 @@ if {[info commands family] ne ""} {family gpuenv}
 set words {}
 
 if {$unloading} {
-  foreach {kind name} [record _GPUENV_MODULE] {unload_first_format $kind $name}
+  set first_format [record _GPUENV_MODULE]
+  foreach {kind name} $first_format {unload_first_format $kind $name}
   forget _GPUENV_MODULE
   if {[text _GPUENV_OWNER] eq [module-info name]} {
     foreach {kind name} [record _GPUENV_EDITS] {
@@ -235,7 +295,7 @@ if {$unloading} {
       foreach {kind name} [record _GPUENV_EDITS] {
         if {[is_hidden $name]} {
           remove-path $name [text _GPUENV_NEW_$name]
-        } else {
+        } elseif {[undone $kind $name] ne [get $name]} {
           set pending($name) [undone $kind $name]
         }
         array set pending [list _GPUENV_OLD_$name {} _GPUENV_NEW_$name {}]

@@ -60,27 +60,36 @@ _gpuenv_undo() {
     _gpuenv_rest=${_gpuenv_rest#* }
     _gpuenv_name=${_gpuenv_edit#*:}
     case $_gpuenv_name in '' | [0-9]* | *[!A-Za-z0-9_]*) continue ;; esac
-    eval "_gpuenv_keep=\${_GPUENV_OLD_$_gpuenv_name+yes} _gpuenv_value=\${_GPUENV_OLD_$_gpuenv_name-}"
-    if [ "${_gpuenv_edit%%:*}" != set ]; then
-      case $_gpuenv_edit in path:*) _gpuenv_sep=: ;; *) _gpuenv_sep=' ' ;; esac
-      eval "_gpuenv_value=\$_gpuenv_sep\${$_gpuenv_name-}\$_gpuenv_sep"
-      eval "_gpuenv_entry=\$_gpuenv_sep\${_GPUENV_NEW_$_gpuenv_name-}\$_gpuenv_sep"
-      eval "[ -n \"\${$_gpuenv_name+yes}\" ] || _gpuenv_keep="
-      case $_gpuenv_value in *"$_gpuenv_entry"*)
-        _gpuenv_value=${_gpuenv_value%%"$_gpuenv_entry"*}$_gpuenv_sep${_gpuenv_value#*"$_gpuenv_entry"} ;;
+    eval "_gpuenv_keep=\${_GPUENV_OLD_$_gpuenv_name+yes} _gpuenv_old=\${_GPUENV_OLD_$_gpuenv_name-}"
+    eval "_gpuenv_noted=\${_GPUENV_NEW_$_gpuenv_name+yes} _gpuenv_entry=\${_GPUENV_NEW_$_gpuenv_name-}"
+    eval "_gpuenv_value=\${$_gpuenv_name-_GPUENV_UNSET}"
+    unset "_GPUENV_OLD_$_gpuenv_name" "_GPUENV_NEW_$_gpuenv_name"
+    _gpuenv_edit=${_gpuenv_edit%%:*} _gpuenv_sep=: _gpuenv_other=
+    case $_gpuenv_edit in flag) _gpuenv_sep=' ' ;; set) _gpuenv_other=${_gpuenv_old:+$_gpuenv_old:} ;; esac
+    if [ "$_gpuenv_edit" = set ] && { [ -z "$_gpuenv_noted" ] || [ "$_gpuenv_value" = "$_gpuenv_entry" ]; }; then
+      _gpuenv_value=$_gpuenv_old
+    elif [ "$_gpuenv_value" = _GPUENV_UNSET ]; then
+      continue
+    else
+      _gpuenv_value=$_gpuenv_sep$_gpuenv_value$_gpuenv_sep
+      _gpuenv_entry=${_gpuenv_entry:+$_gpuenv_sep$_gpuenv_entry$_gpuenv_sep}
+      case ${_gpuenv_entry:+$_gpuenv_value} in
+        *"${_gpuenv_entry:-:}"*)
+          _gpuenv_value=${_gpuenv_value%%"$_gpuenv_entry"*}$_gpuenv_sep$_gpuenv_other${_gpuenv_value#*"$_gpuenv_entry"} ;;
+        *) if [ "$_gpuenv_edit" = set ]; then continue; fi ;;
       esac
       _gpuenv_value=${_gpuenv_value#?}
       _gpuenv_value=${_gpuenv_value%?}
+      if [ -n "$_gpuenv_old" ]; then _gpuenv_keep=; fi
     fi
     if [ -n "$_gpuenv_keep$_gpuenv_value" ]; then
       export "$_gpuenv_name=$_gpuenv_value"
     else
       unset "$_gpuenv_name"
     fi
-    unset "_GPUENV_OLD_$_gpuenv_name" "_GPUENV_NEW_$_gpuenv_name"
   done
   unset _GPUENV_EDITS _gpuenv_rest _gpuenv_edit _gpuenv_name _gpuenv_keep _gpuenv_value
-  unset _gpuenv_sep _gpuenv_entry
+  unset _gpuenv_sep _gpuenv_entry _gpuenv_old _gpuenv_noted _gpuenv_other
 }
 
 gpuenv_deactivate() {

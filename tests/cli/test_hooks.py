@@ -64,6 +64,23 @@ def test_a_prefix_of_the_parent_shell_is_undone_before_the_venv_notes_the_path(s
     assert after.env["PATH"] == "/usr/bin:/bin" and "CUDA_HOME" not in after.env
 
 
+def test_a_child_shell_leaves_the_libraries_once_it_has_sourced_the_venv(site):
+    hook(site, "hooked", TF)
+    make_venv(site.home / "plain")
+    parent = venv_states("bash", site.home, ["hooked/bin"])[1]
+    lines = [source("bash", "hooked/bin"), source("bash", "plain/bin")]
+    child = steps("bash", site.home, lines, parent)[-1].env
+    assert not {"GPUENV_PREFIX", "LD_LIBRARY_PATH", "CUDA_HOME"} & child.keys()
+
+
+def test_hooking_again_mends_a_venv_that_was_made_again(site):
+    hook(site, "hooked", TF)
+    make_venv(site.prefix)
+    assert "CUDA_HOME" not in venv_states("bash", site.home, ["hooked/bin"])[1]
+    site.apply("--hook")
+    assert "CUDA_HOME" in venv_states("bash", site.home, ["hooked/bin"])[1]
+
+
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_the_hook_of_a_copied_venv_activates_the_copy(site, shell):
     hook(site, "hooked", TF)

@@ -5,7 +5,7 @@ import subprocess
 from random import Random
 
 import pytest
-from support.modules import SYSTEMS, Modules, visible
+from support.modules import SITE_MODULES, SYSTEMS, Modules, visible
 from support.shells import export, run_in, source_file
 from support.user import REPOSITORY
 from support.venvs import make_venv
@@ -134,6 +134,63 @@ def test_random_sequences_undo_exactly(site, modules, scripts):
             if step.env.get("PYTHONHOME") == "":  # Lmod's pushenv cannot unset from Tcl.
                 expected["PYTHONHOME"] = ""
             assert visible(step.env) == visible(expected), story
+
+
+class SiteSession:
+    """Loads and unloads `ct` and a site's modules in any order, and knows what each step leaves."""
+
+    def __init__(self, seed, scripts):
+        self.random, self.scripts = Random(seed), scripts
+        self.loaded = []
+        # Whose value CUDA_HOME holds, and whose it held before ct's.
+        self.owner = self.earlier = None
+
+    def toggle(self, name):
+        entering = name not in self.loaded
+        (self.loaded.append if entering else self.loaded.remove)(name)
+        if name == "cuda":
+            self.owner = name if entering else None
+        elif name == "ct" and entering:
+            self.owner, self.earlier = name, self.owner
+        elif name == "ct" and self.owner == name:
+            self.owner = self.earlier
+        if name == "ct" and self.scripts:
+            return source_file("bash", "ct") if entering else "gpuenv_deactivate"
+        return f"module {'load' if entering else 'unload'} {name}"
+
+    def choices(self):
+        # A setting replaces a list, so a module cannot take out the entry that it had put there.
+        hidden = "ct" not in self.loaded and "numpy" in self.loaded
+        return [name for name in ["ct", "ct", *SITE_MODULES] if name != "ct" or not hidden]
+
+    def commands(self, count):
+        while count > 0 or self.loaded:
+            line = self.toggle(self.random.choice(self.choices() if count > 0 else self.loaded))
+            count -= 1
+            yield line, list(self.loaded), self.owner
+
+
+@pytest.mark.parametrize("scripts", [False, True], ids=["module", "script"])
+def test_random_sequences_beside_a_sites_modules(site, modules, scripts):
+    settings = ["--set=THREADS=4", "--set=PYTHONPATH=/site/py"]
+    own = run_in(modules.install("ct", "ct", "tensorflow==2.4", *settings), {})
+    modules.add(SITE_MODULES)
+    values = {None: (None, None), "cuda": ("/opt/cuda-12", "12"), "ct": (own["CUDA_HOME"], "4")}
+    lists = {
+        "LD_LIBRARY_PATH": {"cuda": "/opt/cuda-12/lib", "ct": own["LD_LIBRARY_PATH"]},
+        "PYTHONPATH": {"numpy": "/opt/numpy", "ct": "/site/py"},
+    }
+    for seed, start in enumerate([{}, {"LD_LIBRARY_PATH": "/l", "XLA_FLAGS": "--x"}]):
+        commands = list(SiteSession(f"{seed} {scripts}", scripts).commands(30))
+        before, *found = modules.run(*(line for line, _, _ in commands), start=start)
+        for i, ((_, loaded, owner), step) in enumerate(zip(commands, found)):
+            story = "\n".join([json.dumps(start), *(c[0] for c in commands[: i + 1]), step.errors])
+            assert (step.env.get("CUDA_HOME"), step.env.get("THREADS")) == values[owner], story
+            for name, entries in lists.items():
+                held = [entries[x] for x in reversed(loaded) if x in entries]
+                held += [start[name]] if name in start else []
+                assert step.env.get(name) == (":".join(held) or None), story
+            assert loaded or step.env == before.env, story
 
 
 def test_a_load_without_a_swap_and_a_purge_leave_nothing(modules):

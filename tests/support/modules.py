@@ -4,6 +4,11 @@ from .shells import steps
 
 SYSTEMS = ["lmod lua", "lmod tcl", "modules tcl"]
 BOOKKEEPING = ("LMOD", "MODULE", "_ModuleTable", "_LMFILES_", "BASH_FUNC", "MANPATH")
+# What a site's own modulefiles do.
+SITE_MODULES = {
+    "cuda": "setenv CUDA_HOME /opt/cuda-12\nsetenv THREADS 12\nprepend-path LD_LIBRARY_PATH /opt/cuda-12/lib",
+    "numpy": "prepend-path PYTHONPATH /opt/numpy",
+}
 
 
 def of_the_user(env):
@@ -32,6 +37,11 @@ class Modules:
         prefix = self.site.home / folder
         self.site.run("apply", *words, "-p", prefix, "--modulefile", self.file(name))
         return prefix
+
+    def add(self, texts):
+        """Writes modulefiles in Tcl, which both systems read."""
+        for name, text in texts.items():
+            (self.site.home / "modules" / name).write_text(f"#%Module\n{text}\n")
 
     def run(self, *lines, start=None, shell="bash", first=""):
         """The steps before the lines and after each."""
