@@ -33,7 +33,8 @@ def test_values_stay_text_when_set_and_when_restored(modules, shell):
     prefix = install(modules, "tf", texts)
     other = install(modules, "other", texts[1:])
     earlier = [text for text in reversed(texts) if text.isascii() or modules.system != "lmod"]
-    for language in ("C", "C.UTF-8"):
+    # In the C locale, tcsh drops bytes of a long output of `module` that is not all ASCII.
+    for language in ["C.UTF-8"] if shell == "tcsh" else ["C", "C.UTF-8"]:
         start = {f"V{i}": text for i, text in enumerate(earlier)} | {"LANG": language}
         lines = ["module load tf", "module swap tf other", "module unload other"]
         before, loaded, swapped, after = modules.run(*lines, start=start, shell=shell)
