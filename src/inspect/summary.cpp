@@ -195,15 +195,19 @@ std::vector<Summary> toolkit_summaries_of(const Subject& subject,
 
 std::vector<const Library*> main_libraries(const std::vector<const Library*>& libraries) {
   std::uint64_t largest = 0;
-  for (const Library* library : libraries) largest = std::max(largest, library->code_size);
+  std::map<std::string, std::uint64_t> code_sizes;
+  for (const Library* library : libraries) {
+    largest = std::max(largest, library->code_size);
+    code_sizes[library->soname] = library->code_size;
+  }
   std::vector<const Library*> main = libraries;
   std::erase_if(main, [&](const Library* library) {
     return library->targets.empty() || library->code_size < largest / minor_share;
   });
-  // One that links another of them runs only where that one does.
+  // One that links a larger one runs only where that one does.
   const auto rank = [&](const Library* library) {
-    const bool dependent = std::ranges::any_of(libraries, [&](const Library* other) {
-      return other->code_size > library->code_size && has(library->needed, other->soname);
+    const bool dependent = std::ranges::any_of(library->needed, [&](const std::string& name) {
+      return code_sizes[name] > library->code_size;
     });
     return std::tuple(!dependent,
                       library->usable_targets().sass.size() + library->targets.gfx.size(),

@@ -1,5 +1,7 @@
 #include "inspect/targets.hpp"
 
+#include <set>
+
 #include "resolve/fit.hpp"
 
 namespace gpuenv {
@@ -26,12 +28,15 @@ Reach reach_of(const Library& library, const Gpu& gpu) {
 }
 
 // The library and those of the subject's own that loading it brings in.
-std::vector<const Library*> loaded_with(const Library& library, const Summary& summary) {
+std::vector<const Library*> loaded_with(const Library& library,
+                                        const std::map<std::string, const Library*>& by_name) {
   std::vector<const Library*> loaded{&library};
+  std::set<const Library*> seen{&library};
   for (size_t i = 0; i < loaded.size(); ++i) {
-    for (const Library* other : summary.libraries) {
-      const auto linked = [&](const std::string& name) { return other->answers_to(name); };
-      if (!other->vendor && std::ranges::any_of(loaded[i]->needed, linked)) add_once(loaded, other);
+    for (const std::string& name : loaded[i]->needed) {
+      const auto linked = by_name.find(name);
+      if (linked != by_name.end() && seen.insert(linked->second).second)
+        loaded.push_back(linked->second);
     }
   }
   return loaded;
@@ -41,10 +46,16 @@ std::vector<const Library*> loaded_with(const Library& library, const Summary& s
 // are all one.
 std::vector<std::vector<const Library*>> modules_of(const Summary& summary) {
   if (summary.linked_together) return {summary.users};
+  std::map<std::string, const Library*> by_name;
+  for (const Library* library : summary.libraries) {
+    for (const std::string& name : {library->file_name(), library->soname}) {
+      if (!library->vendor && library->answers_to(name)) by_name.emplace(name, library);
+    }
+  }
   const std::vector<const Library*> main = main_libraries(summary.users);
   std::vector<std::vector<const Library*>> modules;
   modules.reserve(main.size());
-  for (const Library* library : main) modules.push_back(loaded_with(*library, summary));
+  for (const Library* library : main) modules.push_back(loaded_with(*library, by_name));
   return modules;
 }
 

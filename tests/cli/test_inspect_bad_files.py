@@ -1,6 +1,7 @@
 """Cut and hostile input for `gpuenv inspect`."""
 
 import os
+import re
 import struct
 import zipfile
 
@@ -116,3 +117,40 @@ def test_a_member_larger_than_memory_is_read(user):
 def test_foreign_names_cannot_drive_a_terminal(user):
     wheel = gpu_wheel(user.home, "k", "1", {"\x1b[2J.so": sound()})
     assert "\x1b" not in user.run("inspect", wheel).stdout
+
+
+def with_section(name, content):
+    """The content goes behind the file, since the assembler would take long over it."""
+    marker = b"MARKER-OF-16-BYT"
+    file = elf("k.so", sections={name: marker})
+    at = file.rindex(struct.pack("<QQ", file.index(marker), len(marker)))
+    return patched(file, at, "<QQ", len(file), len(content)) + content
+
+
+@pytest.mark.parametrize(
+    ("name", "piece", "most"),
+    [
+        (".nv_fatbin", fatbin()[".nv_fatbin"], 1_000_000),
+        (".hip_fatbin", b"__CLANG_OFFLOAD_BUNDLE__" + bytes(8), 20_000),
+    ],
+    ids=["nvidia", "amd"],
+)
+def test_gpu_code_of_too_many_parts(user, name, piece, most):
+    path = write(user.home / "k.so", with_section(name, piece * (most + 1)))
+    assert "more parts than gpuenv reads" in user.error("inspect", path, exit=2)[1]
+
+
+def test_a_table_of_names_past_the_limit(user):
+    content = sound()
+    size_tag = content.index(struct.pack("<QQ", 11, 24)) - 16  # DT_STRSZ is before DT_SYMENT.
+    path = write(user.home / "k.so", patched(content, size_tag + 8, "<Q", (128 << 20) + 1))
+    assert "larger than 128 MiB" in user.error("inspect", path, exit=2)[1]
+
+
+def test_a_wheel_that_claims_to_unpack_past_the_limit(user):
+    wheel = gpu_wheel(user.home, "k", "1", {f"{n}.so": sound() for n in range(9)})
+    content = wheel.read_bytes()
+    for found in re.finditer(b"PK\1\2", content):
+        content = patched(content, found.start() + 24, "<I", 2**32 - 2)
+    wheel.write_bytes(content)
+    assert "more than 32 GiB" in user.error("inspect", wheel, exit=2)[1]
