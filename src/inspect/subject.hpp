@@ -27,7 +27,7 @@ struct Subject {
 
   void add(Reading reading);
   void add_metadata(std::string_view text);
-  void add_record(const std::string& path, std::string_view text);
+  void add_record(const std::string& record, std::string_view text);
 };
 
 // Whether a package's file of this path records its build.
