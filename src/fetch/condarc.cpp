@@ -97,6 +97,44 @@ std::vector<fs::path> settings_files(const std::vector<fs::path>& roots,
   return files;
 }
 
+using Entries = std::vector<std::pair<YAML::Node, YAML::Node>>;
+
+// Maps may merge each other without end.
+constexpr size_t most_merges = 100;
+
+// A map's own entries, then those that its merge keys ("<<: *name") bring in under other names.
+void add_entries(const YAML::Node& map, Entries& entries, size_t& merges) {
+  std::set<std::string> taken;
+  for (const auto& [name, value] : entries) taken.insert(name.Scalar());
+  std::vector<YAML::Node> merged;
+  for (const auto& entry : map) {
+    if (entry.first.Scalar() != "<<" || entry.first.Tag() == "!") {  // That is the tag of quotes.
+      if (!taken.contains(entry.first.Scalar())) entries.emplace_back(entry.first, entry.second);
+    } else if (entry.second.IsSequence()) {
+      for (const auto& item : entry.second) merged.emplace_back(item);
+    } else {
+      merged.push_back(entry.second);
+    }
+  }
+  for (const YAML::Node& other : merged) {
+    if (!other.IsMap())
+      throw YAML::ParserException(other.Mark(), "'<<' needs a map, or a list of maps");
+    if (++merges > most_merges) {
+      throw YAML::ParserException(other.Mark(),
+                                  fmt::format("'<<' merges more than {} maps", most_merges));
+    }
+    add_entries(other, entries, merges);
+  }
+}
+
+// yaml-cpp leaves merge keys as they are; conda's parser follows them.
+Entries entries_of(const YAML::Node& map) {
+  Entries entries;
+  size_t merges = 0;
+  add_entries(map, entries, merges);
+  return entries;
+}
+
 // One for a scalar and several for a list. Of channel_settings, the channels that have a login.
 Strings texts_of(const YAML::Node& node) {
   if (node.IsScalar()) return {node.Scalar()};
@@ -125,7 +163,7 @@ bool take(Condarc::Layer& layer, const Key& key, const YAML::Node& name, const Y
     layer.values[key.name] = texts_of(value);
     return true;
   }
-  for (const auto& entry : value) {
+  for (const auto& entry : entries_of(value)) {
     const std::string path = key.name + "/" + entry.first.Scalar();
     note_final(entry.first, path);
     layer.values[path] = texts_of(entry.second);
@@ -153,7 +191,7 @@ Condarc::Layer read_layer(const fs::path& file, const Notify& notify) {
     throw bad_settings(file, 1, "not of the form 'name: value'", "conda-forge");
   const Strings lines = split(text, '\n');
   std::set<const Key*> seen;
-  for (const auto& entry : document) {
+  for (const auto& entry : entries_of(document)) {
     const Key* key = key_named(replace_all(lower(entry.first.Scalar()), "-", "_"));
     if (key == nullptr) continue;
     const auto line = static_cast<size_t>(entry.first.Mark().line) + 1;
@@ -206,7 +244,11 @@ Condarc::Condarc(const FetchSettings& settings)
   installations.emplace_back(value_of(environment_, "CONDA_PREFIX"));
   for (const fs::path& file : files) {
     const fs::path folder = file.parent_path();
-    layers_.push_back(read_layer(file, settings.notify));
+    try {
+      layers_.push_back(read_layer(file, settings.notify));
+    } catch (const YAML::ParserException& error) {
+      throw bad_settings(file, static_cast<size_t>(error.mark.line) + 1, error.msg, "conda-forge");
+    }
     layers_.back().installed = has(
         installations, folder.filename() == "condarc.d" ? folder.parent_path() : folder, real_path);
   }

@@ -57,7 +57,12 @@ std::optional<std::string> path_to(const json& node, const json* wanted) {
   return std::nullopt;
 }
 
+// An address may hold a login or a token, so no error quotes one.
+bool may_hold_secret(std::string_view text) { return contains(text, "://") || contains(text, "@"); }
+
 std::string wrong_type(std::string_view expected, const json& value) {
+  if (value.is_string() && may_hold_secret(value.get_ref<const std::string&>()))
+    return fmt::format("expected {}, found an address", expected);
   const std::string found =
       value.is_structured() ? fmt::format("an {}", value.type_name()) : value.dump().substr(0, 60);
   return fmt::format("expected {}, found {}", expected, found);
@@ -86,7 +91,8 @@ JsonIn JsonIn::parse(std::string_view text, const std::string& origin, const std
     const json* root = &document->root;
     return {std::move(document), root};
   } catch (const json::exception& error) {
-    const std::string_view detail = error.what();
+    std::string_view detail = error.what();
+    if (may_hold_secret(detail)) detail = detail.substr(0, detail.find("; last read"));
     if (contains(text, "\n<<<<<<< ")) throw refuse("it holds the markers of a merge conflict");
     throw refuse(fmt::format("not valid JSON: {}", detail.substr(detail.find(' ') + 1, 240)));
   }
@@ -118,7 +124,8 @@ void JsonIn::allow_keys(std::initializer_list<std::string_view> keys) const {
     if (has(keys, member.key())) continue;
     const Strings known(keys.begin(), keys.end());
     const auto nearest = nearest_word(member.key(), known);
-    fail(fmt::format("unknown field '{}'", member.key()),
+    fail(may_hold_secret(member.key()) ? "an address stands in the place of a field's name"
+                                       : fmt::format("unknown field '{}'", member.key()),
          {nearest ? fmt::format("did you mean '{}'?", *nearest)
                   : fmt::format("the fields here are {}", enumerate(known))});
   }

@@ -120,6 +120,8 @@ def test_a_client_cannot_turn_certificate_checks_off(stage):
         ("conda", {".condarc": f"channel_alias:{LOGIN}\n"}, "not of the form 'name: value'"),
         ("conda", {".condarc": f"custom_channels:\n- conda-forge: {LOGIN}\n"}, "line 1: custom_"),
         ("conda", {".condarc": f"channel_alias: ann:{PASSWORD}@127.0.0.1\n"}, "channel_alias in"),
+        ("conda", {".condarc": f"<<: {LOGIN}\n"}, "line 1: '<<' needs a map"),
+        ("conda", {".condarc": "&a {<<: *a}\n"}, "more than 100 maps"),
         ("conda", {".condarc": "channels: ['s3://bucket/conda-forge']\n"}, "only http, https and"),
         ("pip", {".pip/pip.conf": f"index-url = {LOGIN}\n"}, "line 1: a section"),
         ("pip", pip(f"extra-index-url = %A\n{LOGIN}"), "line 3: neither"),
@@ -143,6 +145,21 @@ def test_a_settings_file_may_have_one_mebibyte(stage, excess):
     files = {".conda/condarc": alias("A"), ".condarc": text.ljust(2**20 + excess, "#")}
     source, said = fetch(stage, "conda", files)
     assert (source[0], "larger than 1 MiB" in said) == [("B", False), ("A", True)][excess]
+
+
+@pytest.mark.parametrize("excess", [0, 1])
+def test_a_map_may_merge_a_hundred_others(stage, excess):
+    text = "a: &a {channel_alias: '%A'}\n<<: [" + "*a," * (100 + excess) + "]\n"
+    assert fetch(stage, "conda", {".condarc": text})[0] == ["A/conda-forge", None][excess]
+
+
+@pytest.mark.parametrize(
+    "text", ['"LOGIN"', '{"sources": "LOGIN"}', '{"sources": {"LOGIN": 1}}', '{"sources": "LOGIN']
+)
+def test_an_error_in_gpuenvs_own_settings_quotes_no_login(stage, text):
+    files = {".config/gpuenv/config.json": text.replace("LOGIN", LOGIN)}
+    source, said = fetch(stage, "conda", files)
+    assert source is None and "config.json" in said
 
 
 def test_an_unreadable_file_is_said(stage):
