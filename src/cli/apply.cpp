@@ -32,6 +32,7 @@ struct ApplyArguments {
   bool hook = false;
   std::string jupyter_kernel;
   Strings modulefiles;
+  bool drop_unfinished = false;
 };
 
 // A lock may be for another machine, as when a login node installs for the compute nodes.
@@ -168,6 +169,8 @@ Exit run(const Invocation& invocation, const ApplyArguments& given) {
                .unset = arguments.unset,
                .set = settings_to_set(arguments),
                .steps = asked_steps(invocation.environment, arguments),
+               .unfinished = arguments.drop_unfinished ? FollowUp::Unfinished::drop
+                                                       : FollowUp::Unfinished::resume,
                .proof = proof,
                .fetch = fetch_settings(invocation, arguments.lock, arguments.jobs),
                .dry_run = arguments.dry_run});
@@ -177,6 +180,7 @@ Exit run(const Invocation& invocation, const ApplyArguments& given) {
                      .set("changes", to_json(apply.changes()));
   if (arguments.dry_run) {
     for (const KeptFile& file : apply.edits_left_behind()) engine.context().kept(file);
+    apply.foretell_backups();
     engine.print(apply.changes());
     report_dry_run(output, apply, prefix.folder(), json);
     output.object(engine.add_remarks(json));
@@ -239,7 +243,9 @@ Command apply_command(Invocation& invocation) {
              &arguments->jupyter_kernel},
             {"--modulefile", "PATH",
              "Write a modulefile: Lua if it ends in .lua, else Tcl (repeatable)",
-             &arguments->modulefiles}},
+             &arguments->modulefiles},
+            {"--drop-unfinished", "", "Give up the steps that an earlier command did not finish",
+             &arguments->drop_unfinished}},
            machine_options(arguments->request.machines),
            report_options(invocation)},
           run_with(run, arguments)};

@@ -26,7 +26,13 @@ Lock stored_lock(const Invocation& invocation, const RequestArguments& request, 
                     "the prefix",
                     {"name a requirement, such as tensorflow==2.4, or a lock with --lock"});
   }
-  Lock lock = read_lock(read_json_input(path, "the lock", "bad_lock"), path);
+  // The prefix's own lock is mended in another way than one that `plan` wrote.
+  const auto current = prefix ? prefix->current() : std::nullopt;
+  std::error_code ignored;
+  const bool is_own = current && fs::weakly_canonical(fs::absolute(path), ignored) ==
+                                     current->folder / "gpuenv.lock";
+  Lock lock =
+      is_own ? lock_of(*current) : read_lock(read_json_input(path, "the lock", "bad_lock"), path);
   Output(invocation).progress("using " + path);
   return lock;
 }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "prefix/prefix.hpp"
+#include "prefix/repair.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -130,9 +133,7 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
 }
 
 std::string repair_hint(const fs::path& prefix) {
-  return fmt::format("repair it with: gpuenv apply --lock {} --prefix {}",
-                     shell_word((prefix / "gpu/gpuenv.lock").string()),
-                     shell_word(prefix.string()));
+  return "repair it with: " + repair_command(Prefix(prefix).require_current());
 }
 
 JsonOut to_json(const Report& report) {

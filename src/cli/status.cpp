@@ -1,10 +1,12 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "engine/journal.hpp"
 #include "prefix/external_files.hpp"
 #include "prefix/prefix_lock.hpp"
+#include "prefix/repair.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/staging.hpp"
 
@@ -78,18 +80,34 @@ JsonOut add_unfinished(const Generation& current, const std::vector<ExternalFile
   return pending;
 }
 
-Error drift_failure(const Prefix& prefix, const std::vector<Drift>& found) {
-  const bool cut_off = std::ranges::all_of(
-      found, [](const Drift& item) { return item.kind == "stale" || item.kind == "unfinished"; });
-  if (!cut_off) {
-    return failure("drift", fmt::format("the prefix has drifted in {} place(s)", found.size()),
-                   {repair_hint(prefix.folder())});
+// Without these, the repair would leave a modulefile stale.
+Strings permission_hints(const std::vector<Drift>& found) {
+  Strings hints;
+  for (const Drift& item : found) {
+    const std::string folder = real_path(item.path).parent_path();
+    if (item.kind == "stale" && ::access(folder.c_str(), W_OK | X_OK) != 0) {
+      add_once(hints, fmt::format("you have no permission to write to {}, so first get that, or "
+                                  "leave the repair to its owner",
+                                  folder));
+    }
   }
-  if (is_locked(PrefixLock::file_of(prefix)))
+  return hints;
+}
+
+Error drift_failure(const Prefix& prefix, const Generation& current,
+                    const std::vector<Drift>& found) {
+  const bool only_steps = std::ranges::all_of(
+      found, [](const Drift& item) { return item.kind == "stale" || item.kind == "unfinished"; });
+  if (only_steps && is_locked(PrefixLock::file_of(prefix)))
     return failure("drift", "another gpuenv is still at work on the prefix",
                    {"wait until it has ended"});
-  return failure("drift", "a command did not finish the steps that follow its switch",
-                 {repair_hint(prefix.folder())});
+  Strings hints = permission_hints(found);
+  hints.push_back(repair_hint(prefix.folder()));
+  if (has(found, "unfinished", &Drift::kind)) hints.push_back(drop_steps_hint(current));
+  return failure("drift",
+                 only_steps ? "a command did not finish the steps that follow its switch"
+                            : fmt::format("the prefix has drifted in {} place(s)", found.size()),
+                 hints);
 }
 
 Exit run(const Invocation& invocation, const StatusArguments& arguments) {
@@ -154,7 +172,7 @@ Exit run(const Invocation& invocation, const StatusArguments& arguments) {
     output.object(json);
     return Exit::ok;
   }
-  output.error(drift_failure(prefix, found), json);
+  output.error(drift_failure(prefix, current, found), json);
   return Exit::failed;
 }
 

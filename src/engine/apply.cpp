@@ -10,6 +10,8 @@
 namespace gpuenv {
 namespace {
 
+constexpr const char* replaces_link = "has taken the place of gpuenv's link";
+
 Lock wanted_lock(const EngineContext& context, const ApplyRequest& request, const Lock& installed) {
   Lock lock = request.read_lock(installed);
   lock.settings.insert(installed.settings.begin(), installed.settings.end());
@@ -35,6 +37,14 @@ void warn_of_move(const EngineContext& context, const fs::path& prefix) {
                 "give their flags again"});
 }
 
+void warn_of_lost_settings(const EngineContext& context, const Generation& generation) {
+  const fs::path file = generation.folder / "gpuenv.lock";
+  context.warn({"settings_lost",
+                "the prefix's settings cannot be carried over, so give each --set again: " +
+                    (name_taken(file) ? "its lock cannot be read, and is kept as " + file.string()
+                                      : file.string() + " is missing")});
+}
+
 // What mending a drifted file does to it.
 Change repair_of(const Drift& item, const fs::path& prefix) {
   if (item.kind == "moved")
@@ -56,9 +66,14 @@ Apply::Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest re
       earlier_(prefix.current()),
       drift_(earlier_ ? prefix.drift() : std::vector<Drift>()),
       reasons_(reasons_to_change(prefix, lock_, drift_)),
-      follow_up_(context, prefix, transaction_, lock_, request_.steps, FollowUp::Pip::resume),
+      follow_up_(context, prefix, transaction_, lock_, request_.steps, request_.unfinished),
       store_(context.environment) {
   if (has(drift_, "moved", &Drift::kind)) warn_of_move(context, prefix.folder());
+  if (earlier_ && earlier_lock().platform.empty()) warn_of_lost_settings(context, *earlier_);
+  // The prefix's pip reads this file whether its environment is active or not.
+  if (is_file(prefix.folder() / "pip.conf") &&
+      (is_python_environment(prefix.folder()) || follow_up_.python()))
+    request_.fetch.environment["VIRTUAL_ENV"] = prefix.folder();
   changes_ = list_changes();
   if (reasons_.empty()) return;
   if (!request_.dry_run) store_in_use_ = store_.use_for(prefix.folder());
@@ -74,9 +89,18 @@ Changes Apply::list_changes() const {
     changes.push_back({Change::Kind::changed, Change::Subject::file,
                        prefix_.folder() / (same_lock ? "gpu" : "gpuenv.lock")});
   }
-  const auto number = reasons_.empty() && earlier_ ? std::optional(earlier_->number) : std::nullopt;
-  for (Change& change : follow_up_.changes(number)) changes.push_back(std::move(change));
+  for (Change& change : follow_up_.changes(kept_number())) changes.push_back(std::move(change));
   return changes;
+}
+
+std::optional<std::uint64_t> Apply::kept_number() const {
+  return reasons_.empty() && earlier_ ? std::optional(earlier_->number) : std::nullopt;
+}
+
+void Apply::foretell_backups() const {
+  for (const fs::path& file : prefix_.replaced_links())
+    context_.kept({file, backup_name(file), replaces_link});
+  follow_up_.foretell_backups(kept_number());
 }
 
 std::vector<KeptFile> Apply::edits_left_behind() const {
@@ -84,6 +108,7 @@ std::vector<KeptFile> Apply::edits_left_behind() const {
   if (!earlier_ || reasons_.empty()) return files;
   for (const Drift& item : drift_) {
     if (item.kind != "changed" && item.kind != "added") continue;
+    if (item.path.starts_with('/')) continue;  // A stable name, which lies in no generation.
     files.push_back({prefix_.folder() / "gpu" / item.path, earlier_->folder / item.path,
                      item.kind == "added" ? "was not made by gpuenv" : "was edited"});
   }
@@ -137,6 +162,8 @@ Generation Apply::commit() {
   Generation next =
       prefix_.add_generation(lock_, store_, [&](const fs::path& staged) { prove(staged); });
   try {
+    for (const fs::path& file : earlier_ ? prefix_.replaced_links() : std::vector<fs::path>())
+      context_.kept({file, set_aside(file, file), replaces_link});
     switch_with_record(prefix_, next, follow_up_.steps());
   } catch (const Error&) {
     std::error_code ignored;

@@ -23,6 +23,7 @@ struct ApplyRequest {
   Strings unset;
   Environment set;
   Steps steps;
+  FollowUp::Unfinished unfinished = FollowUp::Unfinished::resume;
   Proof proof = Proof::without_gpu_if_none;
   FetchSettings fetch;
   bool dry_run = false;  // Then only the constructor and the const functions may be called.
@@ -43,6 +44,8 @@ class Apply {
   [[nodiscard]] const FollowUp& follow_up() const { return follow_up_; }
   // The user's edits to the current generation, which the new one will not have.
   [[nodiscard]] std::vector<KeptFile> edits_left_behind() const;
+  // For a dry run: tells the context of the files that would be set aside.
+  void foretell_backups() const;
 
   // The three phases, to be called in this order.
   void download(const std::function<void(const Progress&)>& report);
@@ -56,6 +59,8 @@ class Apply {
  private:
   void prove(const fs::path& folder);
   [[nodiscard]] Changes list_changes() const;
+  // The current generation's, if it is to stay so.
+  [[nodiscard]] std::optional<std::uint64_t> kept_number() const;
 
   const EngineContext& context_;
   const Prefix& prefix_;

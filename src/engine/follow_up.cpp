@@ -4,6 +4,7 @@
 
 #include "prefix/activation.hpp"
 #include "prefix/hooks.hpp"
+#include "prefix/repair.hpp"
 #include "probe/python.hpp"
 #include "sys/access.hpp"
 #include "sys/interrupt.hpp"
@@ -16,8 +17,8 @@ bool same_frameworks(const Lock& a, const Lock& b) {
                             &LockedFramework::install);
 }
 
-std::string cut_off_before(const std::string& what) {
-  return "an earlier command was cut off before it had finished " + what;
+std::string not_finished(const std::string& what) {
+  return "an earlier command did not finish " + what;
 }
 
 Change change_to(const fs::path& file) {
@@ -25,18 +26,17 @@ Change change_to(const fs::path& file) {
           file};
 }
 
-// Runs a step that `remaining` no longer lists. If it is stopped, the record still does.
-void run_step(const Generation& current, const Steps& remaining, const Steps& after_failure,
+// Runs a step that `remaining` no longer lists. If it fails or is stopped, the record still does.
+void run_step(const Generation& current, const Steps& remaining,
               const std::function<void()>& step) {
   try {
     step();
-  } catch (const Error&) {
-    try {
-      if (!interrupted()) record_pending(current, after_failure);
-    } catch (const Error&) {
-      // The step's own failure is the one to report, and the step stays on record.
-    }
-    throw;
+  } catch (const Error& error) {
+    if (interrupted()) throw;
+    throw error
+        .with_hint("the GPU libraries are in place; go on from here with: " +
+                   repair_command(current))
+        .with_hint(drop_steps_hint(current));
   }
   record_pending(current, remaining);
 }
@@ -44,19 +44,24 @@ void run_step(const Generation& current, const Steps& remaining, const Steps& af
 }  // namespace
 
 FollowUp::FollowUp(const EngineContext& context, const Prefix& prefix,
-                   const Transaction& transaction, const Lock& lock, const Steps& asked, Pip pip)
+                   const Transaction& transaction, const Lock& lock, const Steps& asked,
+                   Unfinished unfinished)
     : context_(context), prefix_(prefix), lock_(lock) {
-  const Steps& left = transaction.cut_off();
+  Steps left = transaction.cut_off();
+  if (unfinished == Unfinished::drop) {
+    for (const auto& [step, path] : names_of(std::exchange(left, {}), prefix.folder()))
+      give_up(fmt::format("the {} step for {}", step, path.string()), "you asked for that");
+  }
   const bool with_kernel = !asked.kernels.empty() || !left.kernels.empty();
   const std::string installing = "installing the frameworks";
   if (asked.python) {
     add_python(*asked.python, with_kernel);
   } else if (left.python && !same_frameworks(transaction.installed(), lock)) {
     give_up(installing, "the prefix is to hold others now");
-  } else if (left.python && pip == Pip::leave_pending) {
+  } else if (left.python && unfinished == Unfinished::resume_all_but_pip) {
     steps_ = left;
     python_waits_ = true;
-    context.warn({"unfinished", cut_off_before(installing) + "; gpuenv apply does that"});
+    context.warn({"unfinished", not_finished(installing) + "; gpuenv apply does that"});
   } else if (left.python) {
     resume(installing, [&] { add_python(*left.python, with_kernel); });
   }
@@ -78,7 +83,7 @@ FollowUp::FollowUp(const EngineContext& context, const Prefix& prefix,
 void FollowUp::resume(const std::string& what, const std::function<void()>& add) {
   try {
     add();
-    context_.progress(cut_off_before(what));
+    context_.progress(not_finished(what));
   } catch (const Error& error) {
     throw_if_interrupted();
     give_up(what, error.what());
@@ -86,19 +91,30 @@ void FollowUp::resume(const std::string& what, const std::function<void()>& add)
 }
 
 void FollowUp::give_up(const std::string& what, const std::string& reason) const {
-  context_.warn({"step_dropped", cut_off_before(what) + "; that is given up: " + reason});
+  context_.warn({"step_dropped", not_finished(what) + "; that is given up: " + reason});
 }
 
 void FollowUp::claim(const fs::path& file) const {
+  if (prefix_.is_own_name(file)) {
+    throw failure(
+        "name_taken",
+        fmt::format("{} is a place that gpuenv keeps for a prefix itself", file.string()),
+        {"choose another place, such as " + (prefix_.folder() / "modules/gpu.lua").string()});
+  }
   check_external_file(file);
-  if (name_taken(file) && !has(external_files(prefix_.folder()), file, &ExternalFile::path))
+  if (is_another_prefixs(prefix_.folder(), file))
     context_.warn(
         {"taken_over", file.string() + " was written for another prefix, and is taken over"});
 }
 
 void FollowUp::add_modulefile(const fs::path& file) {
   claim(file);
-  add_once(steps_.modulefiles, file);
+  // A link to one of the prefix's modulefiles is the user's, and stands for that file.
+  const std::vector<ExternalFile> known = external_files(prefix_.folder());
+  const auto same = std::ranges::find(known, real_path(file),
+                                      [](const ExternalFile& own) { return real_path(own.path); });
+  const bool is_alias = same != known.end() && !has(known, file, &ExternalFile::path);
+  add_once(steps_.modulefiles, is_alias ? same->path : file);
 }
 
 void FollowUp::add_python(const PythonStep& step, bool with_kernel) {
@@ -131,28 +147,46 @@ void FollowUp::add_kernel(KernelStep step) {
   steps_.kernels.push_back(std::move(step));
 }
 
-Changes FollowUp::changes(std::optional<std::uint64_t> number) const {
-  Changes changes;
+std::vector<fs::path> FollowUp::modulefiles_to_write(std::optional<std::uint64_t> number) const {
+  // No generation has the number 0.
+  const Generation generation = generation_in(prefix_.folder(), number.value_or(0));
+  std::vector<fs::path> files;
   for (const ExternalFile& file : external_files(prefix_.folder())) {
-    // No generation has the number 0.
-    if (file.is_stale(generation_in(prefix_.folder(), number.value_or(0))) &&
-        !has(steps_.modulefiles, file.path))
-      changes.push_back(change_to(file.path));
+    if (file.is_stale(generation) && !has(steps_.modulefiles, file.path))
+      files.push_back(file.path);
   }
   for (const fs::path& file : steps_.modulefiles) {
-    if (!number || !holds_modulefile(generation_in(prefix_.folder(), *number), file))
-      changes.push_back(change_to(file));
+    if (!number || !holds_modulefile(generation, file)) files.push_back(file);
   }
-  if (python_waits_) return changes;
-  if (steps_.hook && is_python_environment(prefix_.folder())) {
+  return files;
+}
+
+std::vector<fs::path> FollowUp::kernels_to_write() const {
+  std::vector<fs::path> files;
+  for (const KernelStep& kernel : steps_.kernels) {
+    if (!python_waits_ && !holds_kernel(prefix_.folder(), kernel.interpreter, kernel.file))
+      files.push_back(kernel.file);
+  }
+  return files;
+}
+
+Changes FollowUp::changes(std::optional<std::uint64_t> number) const {
+  Changes changes;
+  for (const fs::path& file : modulefiles_to_write(number)) changes.push_back(change_to(file));
+  if (!python_waits_ && steps_.hook && is_python_environment(prefix_.folder())) {
     for (const auto& [file, text] : rewrites_to_hook(prefix_.folder()))
       changes.push_back(change_to(file));
   }
-  for (const KernelStep& kernel : steps_.kernels) {
-    if (!holds_kernel(prefix_.folder(), kernel.interpreter, kernel.file))
-      changes.push_back(change_to(kernel.file));
-  }
+  for (const fs::path& file : kernels_to_write()) changes.push_back(change_to(file));
   return changes;
+}
+
+void FollowUp::foretell_backups(std::optional<std::uint64_t> number) const {
+  for (const auto& files : {modulefiles_to_write(number), kernels_to_write()}) {
+    for (const fs::path& file : files) {
+      if (const auto backup = backup_due(prefix_.folder(), file)) context_.kept(*backup);
+    }
+  }
 }
 
 void FollowUp::note(const fs::path& file, const Written& written, FollowedUp& done) const {
@@ -184,7 +218,7 @@ FollowedUp FollowUp::run(const Generation& current) {
   while (!steps_.modulefiles.empty()) {
     const fs::path file = steps_.modulefiles.front();
     steps_.modulefiles.erase(steps_.modulefiles.begin());
-    run_step(current, steps_, steps_, [&] {
+    run_step(current, steps_, [&] {
       check_external_file(file);
       note(file, write_modulefile(current, file), done);
     });
@@ -192,19 +226,19 @@ FollowedUp FollowUp::run(const Generation& current) {
   if (python_waits_) return done;
   if (python_) {
     steps_.python.reset();
-    run_step(current, steps_, {}, [&] {
+    run_step(current, steps_, [&] {
       done.python = install_python(context_, current, lock_, *python_);
       refresh_modulefiles(current, true, done);  // The prefix may be a venv now.
     });
   }
   if (std::exchange(steps_.hook, false)) {
-    run_step(current, steps_, steps_, [&] { carry_out(rewrites_to_hook(prefix_.folder())); });
+    run_step(current, steps_, [&] { carry_out(rewrites_to_hook(prefix_.folder())); });
     done.hooked = true;
   }
   while (!steps_.kernels.empty()) {
     const KernelStep kernel = steps_.kernels.front();
     steps_.kernels.erase(steps_.kernels.begin());
-    run_step(current, steps_, steps_, [&] {
+    run_step(current, steps_, [&] {
       check_external_file(kernel.file);
       note(kernel.file, write_kernel(prefix_.folder(), kernel.interpreter, kernel.file), done);
     });

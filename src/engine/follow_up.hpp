@@ -18,14 +18,15 @@ struct FollowedUp {
 
 class FollowUp {
  public:
-  // pip takes minutes and needs a network, so only a command that installs resumes it.
-  enum class Pip { resume, leave_pending };
+  // What becomes of an earlier command's steps. pip takes minutes and needs a network, so only a
+  // command that installs resumes it.
+  enum class Unfinished { resume, resume_all_but_pip, drop };
 
   // `lock` is that of the generation that is to be current. It changes nothing. It throws if a step
   // that is asked for plainly cannot succeed, so that this is known before any download; such a
   // step of an earlier command's is dropped, with a warning.
   FollowUp(const EngineContext& context, const Prefix& prefix, const Transaction& transaction,
-           const Lock& lock, const Steps& asked, Pip pip);
+           const Lock& lock, const Steps& asked, Unfinished unfinished);
 
   // What to record before the switch.
   [[nodiscard]] const Steps& steps() const { return steps_; }
@@ -33,8 +34,10 @@ class FollowUp {
   // The files that the steps write. `number` is that of the generation that is to be current, or
   // absent for a new one.
   [[nodiscard]] Changes changes(std::optional<std::uint64_t> number) const;
+  // For a dry run: tells the context of those among them that would be set aside first.
+  void foretell_backups(std::optional<std::uint64_t> number) const;
 
-  // Each step leaves the record when it is done, or when it has failed and so been reported.
+  // Each step leaves the record when it is done. One that fails stays there, with those after it.
   FollowedUp run(const Generation& current);
 
  private:
@@ -45,6 +48,10 @@ class FollowUp {
   void claim(const fs::path& file) const;
   void resume(const std::string& what, const std::function<void()>& add);
   void give_up(const std::string& what, const std::string& reason) const;
+
+  [[nodiscard]] std::vector<fs::path> modulefiles_to_write(
+      std::optional<std::uint64_t> number) const;
+  [[nodiscard]] std::vector<fs::path> kernels_to_write() const;
 
   void refresh_modulefiles(const Generation& current, bool all, FollowedUp& done) const;
   void note(const fs::path& file, const Written& written, FollowedUp& done) const;

@@ -4,7 +4,7 @@
 //
 // PREFIX/.gpuenv/pending-N.json lists those that generation N still lacks. It is on the disk before
 // the switch to N, and counts only while N is current: a command that is killed before its switch
-// leaves nothing to do, and one that is killed after it leaves all that it had not done.
+// leaves nothing to do, and one that is killed or fails after it leaves all that it had not done.
 
 #include "prefix/prefix.hpp"
 

@@ -22,7 +22,7 @@ RolledBack roll_back(const EngineContext& context, const Prefix& prefix,
 void delete_old_generations(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper);
 
 // Takes gpuenv's entries and hooks out of a prefix, and deletes its modulefiles and kernels. The
-// first step switches it off as a whole.
+// first step switches it off as a whole. Before that, it throws if permissions would stop it.
 void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper);
 
 }  // namespace gpuenv

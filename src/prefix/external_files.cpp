@@ -105,11 +105,9 @@ Written write(const fs::path& prefix, const fs::path& file, const std::string& u
   make_folders(record.parent_path());
   if (!name_taken(record)) make_link(file, record);
   const std::string text = sealed(unsealed);
-  const auto present = name_taken(file) ? std::optional(read_file(file)) : std::nullopt;
-  if (present == text) return {};
-  Written written{.changed = true};
-  if (present && is_edited(prefix, file, *present))
-    written.backup = KeptFile{file, back_up(file), "was edited"};
+  if (name_taken(file) && read_file(file) == text) return {};
+  Written written{.changed = true, .backup = backup_due(prefix, file)};
+  if (written.backup) written.backup->place = back_up(file);
   make_folders(file.parent_path());
   replace_file(file, text);
   return written;
@@ -166,6 +164,19 @@ void check_external_file(const fs::path& file) {
                   {"move it away, or choose another name"});
   }
   check_writable_folder(file.parent_path());
+}
+
+bool is_another_prefixs(const fs::path& prefix, const fs::path& file) {
+  const std::string text = try_read_file(file).value_or("");
+  return contains(text, stamp_start) && !contains(text, owner_mark(prefix));
+}
+
+std::optional<KeptFile> backup_due(const fs::path& prefix, const fs::path& file) {
+  if (is_another_prefixs(prefix, file))
+    return KeptFile{file, backup_name(file), "was written for another prefix"};
+  const auto text = try_read_file(file);
+  if (!text || !is_edited(prefix, file, *text)) return std::nullopt;
+  return KeptFile{file, backup_name(file), "was edited"};
 }
 
 Written write_modulefile(const Generation& generation, const fs::path& file) {

@@ -4,7 +4,7 @@
 //
 // PREFIX/.gpuenv/outposts/ has a link to each. Such a file is rewritten or deleted only while it
 // carries the prefix's stamp. The stamp holds a checksum of the whole text, so an edit shows, and
-// an edited file is copied to NAME.~1~ first.
+// an edited file is copied to NAME.~1~ first. So is one that is taken over from another prefix.
 
 #include "prefix/kept.hpp"
 #include "prefix/prefix.hpp"
@@ -36,6 +36,11 @@ std::vector<fs::path> external_file_records(const fs::path& prefix);
 
 // Throws if gpuenv did not write the file that is there, or could not write one.
 void check_external_file(const fs::path& file);
+
+// Whether the file carries another prefix's stamp.
+bool is_another_prefixs(const fs::path& prefix, const fs::path& file);
+// The copy that would be made if the file were rewritten for this prefix, if any would.
+std::optional<KeptFile> backup_due(const fs::path& prefix, const fs::path& file);
 
 struct Written {
   bool changed = false;

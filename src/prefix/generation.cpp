@@ -5,6 +5,7 @@
 #include "loader/elf.hpp"
 #include "prefix/activation.hpp"
 #include "prefix/library_names.hpp"
+#include "prefix/repair.hpp"
 #include "sys/access.hpp"
 #include "sys/checksum.hpp"
 
@@ -127,7 +128,14 @@ std::vector<Drift> damage(const Generation& generation) {
 
 Lock lock_of(const Generation& generation) {
   const fs::path file = generation.folder / "gpuenv.lock";
-  return read_lock(read_file(file), file);
+  try {
+    return read_lock(read_file(file), file);
+  } catch (const Error& error) {
+    if (error.code() == "newer_schema" || error.code() == "permission_denied") throw;
+    throw Error(error.exit(), error.code(), error.what(),
+                {"undo the change to that file, or plan the prefix again with: " +
+                 repair_command(generation)});
+  }
 }
 
 bool is_remnant(const Generation& generation) {

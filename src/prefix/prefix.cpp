@@ -7,6 +7,7 @@
 
 #include "prefix/activation.hpp"
 #include "prefix/library_names.hpp"
+#include "prefix/repair.hpp"
 #include "sys/interrupt.hpp"
 #include "sys/staging.hpp"
 
@@ -79,7 +80,20 @@ void Prefix::check_names() const {
   };
   if (name_taken(folder_ / "gpu") && !number_in(link_target(folder_ / "gpu"))) refuse("gpu");
   if (name_taken(folder_ / ".gpuenv") && !is_folder(folder_ / ".gpuenv")) refuse(".gpuenv");
+  if (current()) return;
   for (const fs::path& file : replaced_links()) refuse(file.filename());
+}
+
+bool Prefix::is_own_name(const fs::path& file) const {
+  std::error_code ignored;
+  const fs::path place = fs::weakly_canonical(file.parent_path(), ignored) / file.filename();
+  const auto holds_it = [&](const char* name) { return lies_within(place, folder_ / name); };
+  const auto in_generation = [](const fs::path& path) {
+    return contains(path.string(), generations_folder);
+  };
+  return holds_it("gpu") || holds_it(".gpuenv") || std::ranges::any_of(stable_names, holds_it) ||
+         in_generation(place) || in_generation(real_path(file)) ||
+         (!is_folder(place) && lies_within(folder_, place));
 }
 
 void Prefix::check_writable() const {
@@ -208,9 +222,7 @@ Generation Prefix::rollback_target(std::optional<std::uint64_t> number) const {
     throw failure("drift",
                   fmt::format("generation {} has drifted: {} ({})", *wanted, found.front().path,
                               found.front().kind),
-                  {fmt::format("make it anew with: gpuenv apply --lock {} --prefix {}",
-                               shell_word((target.folder / "gpuenv.lock").string()),
-                               shell_word(folder_.string()))});
+                  {"make it anew with: " + repair_command(target)});
   }
   return target;
 }

@@ -38,8 +38,11 @@ class Prefix {
   // Why the prefix, with that drift, is not what the lock asks for; empty if it is.
   [[nodiscard]] Strings differences(const Lock& lock, const std::vector<Drift>& drifted) const;
 
-  // Throws if one of gpuenv's names is taken by something that it did not make.
+  // Throws if one of gpuenv's names is taken by something that it did not make. Where a
+  // generation is current, a replaced link is drift instead.
   void check_names() const;
+  // Whether this absolute path is one that the prefix needs for itself, or lies in any generation.
+  [[nodiscard]] bool is_own_name(const fs::path& file) const;
   void check_writable() const;
 
   // The generation of that number, or by default the one that was current before this one. Throws

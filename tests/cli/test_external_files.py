@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from support.user import snapshot
 
 TF = "tensorflow==2.4"
 
@@ -62,3 +63,36 @@ def test_a_kernel_without_ipykernel_is_warned_of(site):
     site.run("run", "--prefix", site.prefix, "--", *venv)
     result = site.run("apply", "--jupyter-kernel", "tf", "--prefix", site.prefix)
     assert "-m pip install ipykernel" in result.stderr
+
+
+def test_a_file_that_is_taken_over_is_set_aside(site):
+    site.apply(TF, "--no-selftest", "--modulefile", "a.lua")
+    before = (site.home / "a.lua").read_text()
+    for flags in (["--dry-run"], ["--no-selftest"]):
+        report = site.json("apply", TF, *flags, "--modulefile", "a.lua", "-p", "other")
+        assert report["kept"] == [str(site.home / "a.lua.~1~")]
+    assert (site.home / "a.lua.~1~").read_text() == before
+
+
+def test_a_link_to_the_prefixs_own_modulefile_stands_for_it(site):
+    site.apply(TF, "--no-selftest", "--modulefile", "a.lua")
+    before = (site.home / "a.lua").read_text()
+    (site.home / "default").symlink_to("a.lua")
+    report = site.apply("--no-selftest", "--modulefile", "default")
+    assert report["warnings"] == report["kept"] == []
+    assert (site.home / "default").read_text() == before
+
+
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_modulefile_may_not_take_a_name_of_gpuenvs(site, installed):
+    (site.home / "link").symlink_to(site.prefix.parent)
+    site.prefix.parent.mkdir()
+    if installed:
+        site.apply("tensorflow==2.3", "--no-selftest")
+    before = snapshot(site.prefix)
+    for name in ("gpu", "gpu/mod.lua", "activate", "gpuenv.lock/m", ".gpuenv/m"):
+        for folder in (site.prefix, site.home / "link/tf"):
+            words = ["--modulefile", folder / name, "-p", site.prefix]
+            assert site.error("apply", TF, *words, exit=1)[0] == "name_taken"
+    assert snapshot(site.prefix) == before
+    site.apply(TF, "--no-selftest", "--modulefile", site.prefix / "gpu.lua")

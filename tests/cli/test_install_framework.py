@@ -31,7 +31,7 @@ def test_the_whole_way_after_a_failure(researcher):
     (researcher.wheels / "ipykernel-6.0-py3-none-any.whl").rename(researcher.home / "away")
     code, text = refusal(researcher, *options, exit=1)
     assert code == "python_step_failed" and "ipykernel" in text and "libraries are in place" in text
-    researcher.json("status", "--prefix", researcher.prefix)
+    researcher.json("status", "--prefix", researcher.prefix, exit=1)
 
     add_wheel(researcher.wheels, "ipykernel", "6.0")
     text = researcher.run("apply", *options, "--prefix", researcher.prefix).stdout

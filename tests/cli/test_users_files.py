@@ -139,7 +139,6 @@ def test_a_link_that_the_user_pointed_elsewhere_is_kept(site):
 def test_a_stable_name_that_became_a_file_is_kept_and_named(site):
     site.apply(NEW, "--no-selftest")
     subprocess.run(["sed", "-i", "$a# mine", site.prefix / "activate"], check=True)
-    assert site.apply(OLD, exit=1)["error"]["code"] == "name_taken"
     assert site.json("remove", "-p", site.prefix)["kept"] == [str(site.prefix / "activate")]
     assert (site.prefix / "activate").read_text().endswith("# mine\n")
 
@@ -168,7 +167,10 @@ def test_an_edited_modulefile_is_set_aside(site, name, command):
     assert site.json("status", "-p", site.prefix)["edited"] == [str(module)]
     assert site.apply("--no-selftest")["kept"] == [] and module.read_bytes() == edited
 
-    report = site.json(*[word.format(name) for word in command], "-p", site.prefix)
+    words = [*(word.format(name) for word in command), "-p", site.prefix]
+    planned = site.json(*words, "--dry-run")
+    report = site.json(*words)
+    assert planned["set_aside"] == report["set_aside"]
     assert report["set_aside"] == [{"path": str(module), "kept_as": f"{module}.~1~"}]
     assert open_bytes(f"{module}.~1~") == edited
     assert not module.exists() if command == ["remove"] else MINE not in module.read_bytes()
@@ -178,6 +180,8 @@ def test_an_edited_kernel_is_set_aside(site):
     site.apply(NEW, "--jupyter-kernel", "tf", "--python", "/usr/bin/python3")
     kernel = site.home / ".local/share/jupyter/kernels/tf/kernel.json"
     kernel.write_text(kernel.read_text().replace('"tf"', '"My kernel"'))
+    planned = site.apply("--jupyter-kernel", "tf", "--python", "/usr/bin/python3", "--dry-run")
+    assert planned["kept"] == [f"{kernel}.~1~"]
     site.run("remove", "-p", site.prefix)
     assert [path.name for path in holders(site.home, b"My kernel")] == ["kernel.json.~1~"]
 
