@@ -22,6 +22,8 @@ void run_pip(const EngineContext& context, const fs::path& prefix, const PythonP
                                                  "would overwrite something there"});
   }
   try {
+    for (const fs::path& info : hide_cut_off_packages(prefix))
+      context.progress(info.stem().string() + " is only partly there, so it counts as missing");
     provide_pip(prefix, clients);
     install_packages(prefix / "bin/python", plan.pip_calls, plan.step.wheel_folders, clients);
   } catch (const Error&) {
@@ -53,29 +55,31 @@ PythonPlan plan_python(const EngineContext& context, const fs::path& prefix, con
                               "prefix, make it with a --python that they can reach",
                               prefix.string(), real_path(source.interpreter).string())});
   }
-  return {step, source, std::move(calls)};
+  std::vector<PipRedirect> redirects = pip_redirects(prefix, deactivate(context.environment));
+  for (const PipRedirect& redirect : redirects) {
+    context.warn({"pip_setting_overridden",
+                  redirect.rule + " is overridden, so that pip installs into the prefix"});
+  }
+  return {step, source, std::move(calls), std::move(redirects)};
 }
 
 InstalledPython install_python(const EngineContext& context, const Generation& generation,
                                const Lock& lock, const PythonPlan& plan) {
   const fs::path& prefix = generation.prefix;
-  const Clients clients{deactivate(context.environment), plan.step.offline, context.progress,
-                        context.relay};
+  Clients clients{deactivate(context.environment), plan.step.offline, context.progress,
+                  context.relay};
+  clients.confine_pip(prefix, plan.redirects);
   InstalledPython installed{prefix / "bin/python"};
-  try {
-    if (plan.source.kind != PythonSource::Kind::prefix) {
-      for (const KeptFile& file :
-           make_venv(prefix, base_python(prefix, plan.source, clients), clients))
-        context.kept(file);
-    }
-    run_pip(context, prefix, plan, clients);
-    const Environment active = activated(context.environment, lock, prefix, generation.folder);
-    for (const LockedFramework& framework : lock.frameworks) {
-      if (!framework.install.empty() && try_import(installed.executable, framework.name, active))
-        installed.imported.push_back(framework.name);
-    }
-  } catch (const Error& error) {
-    throw error.with_hint("the GPU libraries are in place; the same command goes on from here");
+  if (plan.source.kind != PythonSource::Kind::prefix) {
+    for (const KeptFile& file :
+         make_venv(prefix, base_python(prefix, plan.source, clients), clients))
+      context.kept(file);
+  }
+  run_pip(context, prefix, plan, clients);
+  const Environment active = activated(context.environment, lock, prefix, generation.folder);
+  for (const LockedFramework& framework : lock.frameworks) {
+    if (!framework.install.empty() && try_import(installed.executable, framework.name, active))
+      installed.imported.push_back(framework.name);
   }
   return installed;
 }

@@ -12,6 +12,7 @@ struct PythonPlan {
   PythonStep step;
   PythonSource source;
   std::vector<Strings> pip_calls;
+  std::vector<PipRedirect> redirects;  // They are overridden.
 };
 
 // Changes nothing. Throws if the step plainly cannot succeed.

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "fetch/client_settings.hpp"
+#include "fetch/pip_redirects.hpp"
 #include "fetch/setting_text.hpp"
 #include "sys/process.hpp"
 
@@ -160,6 +161,24 @@ WheelSettings pip_settings(const FetchSettings& settings) {
   if (keyring.value == "import" || keyring.value == "subprocess")
     say_login_unused(pip.indexes, "*", keyring.rule, settings.notify);
   return pip;
+}
+
+std::vector<PipRedirect> pip_redirects(const fs::path& folder, Environment environment) {
+  using Kind = PipRedirect::Kind;
+  environment["VIRTUAL_ENV"] = folder;
+  Sections sections = read_settings({.environment = std::move(environment)});
+  sections.erase("download");
+  // pip stores the value of no-user as it does that of user, so a yes means the same in both.
+  const std::map<std::string, Kind> kinds{{"target", Kind::target}, {"prefix", Kind::prefix},
+                                          {"root", Kind::root},     {"user", Kind::user},
+                                          {"no-user", Kind::user},  {"python", Kind::python}};
+  std::vector<PipRedirect> found;
+  for (const auto& [name, kind] : kinds) {
+    const Setting setting = look_up(sections, name);
+    if (!setting.value.empty() && !(kind == Kind::user && means_no(setting.value)))
+      found.push_back({kind, setting.rule});
+  }
+  return found;
 }
 
 // pip names its default index in its help, and nowhere else.

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "fetch/pip_redirects.hpp"
 #include "sys/process.hpp"
 
 namespace gpuenv {
@@ -12,6 +13,12 @@ struct Clients {
   bool offline = false;
   std::function<void(const std::string&)> tell;  // Hears what is about to be done.
   Echo echo;                                     // Hears what they print.
+  Strings pip_options;                           // For every `pip install`.
+
+  // Overrides each of these settings, so that pip installs into the environment in `folder`.
+  void confine_pip(const fs::path& folder, const std::vector<PipRedirect>& redirects);
+  // The start of a `pip install` command.
+  [[nodiscard]] Strings pip_install(const fs::path& python, const Strings& arguments) const;
 
   [[nodiscard]] ChildResult run(const Strings& command) const;
   // Throws if it fails.

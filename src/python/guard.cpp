@@ -61,6 +61,18 @@ void put_back(const fs::path& twin, const fs::path& file) {
   fs::copy_file(twin, file);
 }
 
+void unhide_packages(const fs::path& prefix, const fs::path& guard) {
+  for (const fs::path& info : cut_off_packages(guard)) {
+    if (is_wholly_installed(prefix, info)) continue;
+    std::vector<fs::path> files;
+    collect(guard, info, SIZE_MAX, files);
+    for (const fs::path& file : files) {
+      make_folders((prefix / file).parent_path());
+      if (!name_taken(prefix / file)) hold(guard / file, prefix / file);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<fs::path> set_guard(const fs::path& prefix) {
@@ -90,9 +102,26 @@ std::vector<fs::path> set_guard(const fs::path& prefix) {
   return left_out;
 }
 
+std::vector<fs::path> hide_cut_off_packages(const fs::path& prefix) {
+  std::vector<fs::path> hidden = cut_off_packages(guard_folder(prefix));
+  for (const fs::path& info : hidden) {
+    std::vector<fs::path> files;
+    collect(guard_folder(prefix), info, SIZE_MAX, files);
+    std::error_code ignored;
+    for (const fs::path& file : files) {
+      fs::remove(prefix / file, ignored);
+      for (fs::path up = (prefix / file).parent_path();
+           lies_within(up, prefix / info) && ::rmdir(up.c_str()) == 0;)
+        up = up.parent_path();
+    }
+  }
+  return hidden;
+}
+
 std::vector<KeptFile> release_guard(const fs::path& prefix) {
   const fs::path guard = guard_folder(prefix);
   if (!is_folder(guard)) return {};
+  unhide_packages(prefix, guard);
   std::vector<fs::path> files;
   collect(guard, "", SIZE_MAX, files);
   std::erase_if(files,

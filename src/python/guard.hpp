@@ -17,6 +17,11 @@ constexpr size_t most_guarded_in_other_folder = 10'000;
 // Returns what is left out.
 std::vector<fs::path> set_guard(const fs::path& prefix);
 
+// Under a guard, takes away the .dist-info of each package whose install was cut off, which pip
+// would take for installed, and returns them. Those that pip does not replace return with the
+// release.
+std::vector<fs::path> hide_cut_off_packages(const fs::path& prefix);
+
 // Does nothing if there is no guard. A file of the user's that a package has overwritten is put
 // back. Any other that has gone is set aside, unless it was still as an installer had written it.
 std::vector<KeptFile> release_guard(const fs::path& prefix);

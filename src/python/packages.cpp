@@ -103,9 +103,9 @@ void check_no_rival(const fs::path& python, const Lock& lock, const Catalog& cat
 void install_packages(const fs::path& python, const std::vector<Strings>& calls,
                       const Strings& folders, const Clients& clients) {
   for (const Strings& call : calls) {
-    // -I: or pip would count what is on PYTHONPATH as installed. An old release's dependencies
-    // may have newer sources than wheels, and building those takes long or fails.
-    Strings command{python, "-I", "-m", "pip", "install", "--prefer-binary"};
+    // An old release's dependencies may have newer sources than wheels, and building those takes
+    // long or fails.
+    Strings command = clients.pip_install(python, {"--prefer-binary"});
     if (clients.offline) command.emplace_back("--no-index");
     for (const std::string& folder : clients.offline ? folders : Strings())
       command.push_back("--find-links=" + folder);

@@ -31,7 +31,40 @@ std::vector<fs::path> site_folders(const fs::path& root) {
   return folders;
 }
 
+// A conda package need have no INSTALLER.
+bool is_condas(const fs::path& root, const std::string& info) {
+  return std::ranges::any_of(list_folder(root / "conda-meta"), [&](const std::string& name) {
+    return name.ends_with(".json") &&
+           contains(try_read_file(root / "conda-meta" / name).value_or(""), "/" + info + "/");
+  });
+}
+
+std::string package_of(const std::string& info) {
+  return package_name(info.substr(0, info.rfind('-', info.rfind(".dist-info"))));
+}
+
 }  // namespace
+
+std::vector<fs::path> cut_off_packages(const fs::path& root) {
+  std::vector<fs::path> found;
+  for (const fs::path& site : site_folders(root)) {
+    for (const std::string& name : list_folder(root / site)) {
+      const fs::path info = root / site / name;
+      // pip renames to "~name" what it is about to remove.
+      if (name.ends_with(".dist-info") && !name.starts_with('~') && link_target(info).empty() &&
+          is_folder(info) && !name_taken(info / "INSTALLER") && !is_condas(root, name))
+        found.push_back(site / name);
+    }
+  }
+  return found;
+}
+
+bool is_wholly_installed(const fs::path& root, const fs::path& info) {
+  const fs::path site = root / info.parent_path();
+  return std::ranges::any_of(list_folder(site), [&](const std::string& name) {
+    return package_of(name) == package_of(info.filename()) && is_file(site / name / "INSTALLER");
+  });
+}
 
 InstalledFiles::InstalledFiles(fs::path root) : root_(std::move(root)) {
   for (const fs::path& site : site_folders(root_)) {

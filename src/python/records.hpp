@@ -8,6 +8,12 @@
 
 namespace gpuenv {
 
+// The .dist-info folders, relative to `root`, of packages whose install was cut off. pip unpacks
+// that folder with the rest, and adds INSTALLER once all files and scripts are in place.
+std::vector<fs::path> cut_off_packages(const fs::path& root);
+// Whether any release of the package of that .dist-info has been installed to the end.
+bool is_wholly_installed(const fs::path& root, const fs::path& info);
+
 class InstalledFiles {
  public:
   // Reads each RECORD and installed-files.txt under `root`.

@@ -91,7 +91,7 @@ void provide_pip(const fs::path& prefix, const Clients& clients) {
     clients.require("ensurepip", {python, "-I", "-m", "ensurepip", "--upgrade", "--default-pip"});
   // An old Python comes with a pip that does not know today's wheels.
   if (is_new && !clients.offline)
-    (void)clients.run({python, "-I", "-m", "pip", "install", "--quiet", "--upgrade", "pip"});
+    (void)clients.run(clients.pip_install(python, {"--quiet", "--upgrade", "pip"}));
   fs::remove(prefix / unfinished_venv);
 }
 
