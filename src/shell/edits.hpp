@@ -7,7 +7,8 @@
 //
 //   _GPUENV_EDITS       words "set:NAME", "path:NAME" and "flag:NAME"
 //   _GPUENV_OLD_<NAME>  the earlier value; unset if the variable was unset
-//   _GPUENV_NEW_<NAME>  the entry that a path or flag edit added
+//   _GPUENV_NEW_<NAME>  the entry that the edit added or the value that it gave; _GPUENV_UNSET if
+//                       it unset the variable
 
 #include <string>
 #include <vector>

@@ -56,10 +56,7 @@ bool is_start_of(const fs::path& file, const fs::path& whole_file) {
 }
 
 void set_aside(const fs::path& file, const Notify& notify) {
-  fs::path kept = file.string() + ".kept";
-  for (int number = 2; name_taken(kept); ++number)
-    kept = fmt::format("{}.kept-{}", file.string(), number);
-  rename_path(file, kept);
+  const fs::path kept = gpuenv::set_aside(file, file);
   notify(fmt::format("{} is not what the lock names, so it was set aside as {}", file.string(),
                      kept.filename().string()));
 }

@@ -45,7 +45,7 @@ def test_a_users_file_of_the_same_name_is_set_aside(site, world, serve, files, r
     right = {file: (world.mirror / file).read_bytes() for file in files}
     own = {
         files[0]: b"my build",
-        f"{files[0]}.kept": b"my older build",
+        f"{files[0]}.~1~": b"my older build",
         f"{files[0]}.part": right[files[0]] + b"and more",
         f"{files[1]}.part": b"my notes",
         files[2]: bytes(len(right[files[2]])),
@@ -60,8 +60,8 @@ def test_a_users_file_of_the_same_name_is_set_aside(site, world, serve, files, r
 
     mirror = serve(folder=world.mirror).url if remote else world.mirror
     said = site.run("fetch", "--to", out, "--mirror", mirror).stderr
-    new_names = {name: f"{name}.kept" for name in own if not name.endswith(".kept")}
-    new_names[files[0]] += "-2"
+    new_names = {name: f"{name}.~1~" for name in own if not name.endswith(".~1~")}
+    new_names[files[0]] = f"{files[0]}.~2~"
     assert contents(out) == right | {new_names.get(name, name): own[name] for name in own}
     assert all(f"set aside as {name}\n" in said for name in new_names.values())
 
@@ -74,9 +74,9 @@ def test_a_folder_or_a_link_of_the_same_name_is_set_aside(site, world, serve, fi
     (out / f"{files[1]}.part").symlink_to(site.home / "thesis")
     (out / files[2]).symlink_to("nowhere")
     site.json("fetch", "--to", out, "--mirror", serve(folder=world.mirror).url)
-    assert (out / f"{files[0]}.kept/notes").read_text() == "mine"
-    assert (out / f"{files[1]}.part.kept").read_text() == "mine"
-    assert os.readlink(out / f"{files[2]}.kept") == "nowhere"
+    assert (out / f"{files[0]}.~1~/notes").read_text() == "mine"
+    assert (out / f"{files[1]}.part.~1~").read_text() == "mine"
+    assert os.readlink(out / f"{files[2]}.~1~") == "nowhere"
 
 
 def test_a_wrong_copy_is_read_once(site, world, files):

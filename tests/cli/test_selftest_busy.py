@@ -60,6 +60,8 @@ def test_a_free_gpu_beside_a_busy_one_is_proof(gpu):
     assert report["result"] == "incomplete"
     assert list(gpu_checks(report, "not_run")) == [f"{c} on GPU 0 (Tesla V100)" for c in CHECKS]
     assert list(gpu_checks(report, "passed")) == [f"{c} on GPU 1 (Tesla T4)" for c in CHECKS]
+    said = gpu.run("apply", "--set", "A=1", "--prefix", gpu.prefix).stdout
+    assert "Not run: kernel on GPU 0 (Tesla V100)" in said
 
 
 @pytest.mark.parametrize("code", [3, 34, 999])

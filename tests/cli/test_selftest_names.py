@@ -47,7 +47,7 @@ def test_the_next_generation_of_an_older_prefix_gets_the_names(user, wheel_world
     user.json("status", "--prefix", user.prefix)
 
     shutil.rmtree(user.cache)
-    assert user.apply("--set", "A=1", "--offline")["downloaded"] == []
+    assert user.apply("--offline")["downloaded"] == []
     assert (user.prefix / f"gpu/lib/{PART}.9.3.0").is_file()
 
 
