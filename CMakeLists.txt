@@ -5,7 +5,12 @@ project(gpuenv VERSION 0.1.0 LANGUAGES CXX
 option(GPUENV_TESTS "Build the unit tests" OFF)
 option(GPUENV_WERROR "Treat compiler warnings as errors" OFF)
 
+set(GPUENV_MORE_DATA "" CACHE PATH "A folder of data files to build in beside compat/ and manifests/")
 set(GPUENV_BUNDLE "" CACHE PATH "A conda environment whose libraries are installed with the program")
+
+# Most of the time of the compiler and of clang-tidy goes to the standard headers, so a module's
+# files are compiled several at a time. Turn it off for quicker rebuilds while you edit.
+option(CMAKE_UNITY_BUILD "Compile several files of a module together" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,6 +35,9 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_path(CADICAL_INCLUDE_DIR cadical.hpp REQUIRED)
+find_library(CADICAL_LIBRARY cadical REQUIRED)
+find_path(CEREAL_INCLUDE_DIR cereal/cereal.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 # Only its headers are used. Ubuntu 22.04 lacks it, and a build there says that it cannot read TOML.
 find_path(TOML_INCLUDE_DIR toml++/toml.h)

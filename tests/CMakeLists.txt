@@ -17,6 +17,7 @@ add_dependencies(unit_tests pep_answers)
 # The Python tests build these under many sonames; here they get the warnings and the linters.
 file(GLOB standin_sources CONFIGURE_DEPENDS standin/*.cpp)
 add_library(standins OBJECT ${standin_sources})
+set_target_properties(standins PROPERTIES UNITY_BUILD OFF)
 
 # With a toolkit, the self-test's kernel and declarations are held against the real things.
 add_library(abi_check OBJECT abi/check.cpp)
@@ -60,4 +61,5 @@ if(GPUENV_SANITIZE)
   include(sanitize/sanitize.cmake)
 else()
   add_library(sanitizer_helpers OBJECT sanitize/canary.cpp sanitize/options.cpp)
+  set_target_properties(sanitizer_helpers PROPERTIES UNITY_BUILD OFF)
 endif()

@@ -62,7 +62,7 @@ class Version {
     std::uint64_t pre = 0;
     std::uint64_t post = 0;          // One more than its number; zero if there is none.
     std::uint64_t dev = UINT64_MAX;  // The largest value if there is none.
-    std::strong_ordering operator<=>(const Suffix&) const = default;
+    std::strong_ordering operator<=>(const Suffix&) const = default;  // NOLINT(*-use-nullptr)
   };
 
   [[nodiscard]] std::weak_ordering compare_public(const Version& other) const;

@@ -144,7 +144,7 @@ JsonOut python_json(const std::optional<InstalledPython>& python) {
       {{"executable", python->executable.string()}, {"imported", python->imported}});
 }
 
-Exit run(const Invocation& invocation, const ApplyArguments& given) {
+Exit run_apply(const Invocation& invocation, const ApplyArguments& given) {
   ApplyArguments arguments = given;
   arguments.request.python_is_only_an_interpreter =
       given.install_framework || !given.jupyter_kernel.empty();
@@ -248,7 +248,7 @@ Command apply_command(Invocation& invocation) {
              &arguments->drop_unfinished}},
            machine_options(arguments->request.machines),
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_apply, arguments)};
 }
 
 }  // namespace gpuenv

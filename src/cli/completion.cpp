@@ -175,7 +175,7 @@ std::string fish_completions(const std::vector<Command>& commands, const Catalog
   return script;
 }
 
-Exit run(const Invocation& invocation, const CompletionArguments& arguments) {
+Exit run_completion(const Invocation& invocation, const CompletionArguments& arguments) {
   const std::string shell = join(arguments.words, " ");
   if (!has(Strings{"bash", "zsh", "fish"}, shell)) {
     throw bad_input("usage",
@@ -197,7 +197,7 @@ Command completion_command() {
   return {"completion",
           "Print the completion script for a shell",
           {{{"shell", "", "bash, zsh or fish", &arguments->words}}},
-          run_with(run, arguments)};
+          run_with(run_completion, arguments)};
 }
 
 }  // namespace gpuenv

@@ -190,7 +190,7 @@ void print_report(const Output& output, const Invocation& invocation,
     output.line(line);
 }
 
-Exit run(const Invocation& invocation, const DoctorArguments& arguments) {
+Exit run_doctor(const Invocation& invocation, const DoctorArguments& arguments) {
   const Output output(invocation);
   check_usage(invocation, arguments);
   const Catalog catalog = load_catalog(invocation);
@@ -243,7 +243,7 @@ Command doctor_command(Invocation& invocation) {
          &arguments->report}},
        machine_options(arguments->machines),
        report_options(invocation)},
-      run_with(run, arguments)};
+      run_with(run_doctor, arguments)};
 }
 
 }  // namespace gpuenv

@@ -119,7 +119,7 @@ void export_image(const Invocation& invocation, const ExportArguments& arguments
   output.line(fmt::format("Push it with: skopeo copy {} docker://REGISTRY/NAME", name));
 }
 
-Exit run(const Invocation& invocation, const ExportArguments& arguments) {
+Exit run_export(const Invocation& invocation, const ExportArguments& arguments) {
   check_usage(arguments);
   catch_interrupts();
   const Output output(invocation);
@@ -163,7 +163,7 @@ Command export_command(Invocation& invocation) {
         {"--sbom", "[FILE]", "Write a CycloneDX bill of materials (default: to standard output)",
          &arguments->sbom}},
        report_options(invocation)},
-      run_with(run, arguments)};
+      run_with(run_export, arguments)};
 }
 
 }  // namespace gpuenv

@@ -19,7 +19,7 @@ struct FetchArguments {
   bool dry_run = false;
 };
 
-Exit run(const Invocation& invocation, const FetchArguments& arguments) {
+Exit run_fetch(const Invocation& invocation, const FetchArguments& arguments) {
   if (arguments.to.empty()) {
     throw bad_input("usage", "no folder was named", {"for example: gpuenv fetch --to ./archives"});
   }
@@ -83,7 +83,7 @@ Command fetch_command(Invocation& invocation) {
            request_options(arguments->request),
            machine_options(arguments->request.machines),
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_fetch, arguments)};
 }
 
 }  // namespace gpuenv

@@ -140,7 +140,7 @@ void print_subject(const Output& output, const Subject& subject, const Subjects&
   print_code(output, subject);
 }
 
-Exit run(const Invocation& invocation, const InspectArguments& arguments) {
+Exit run_inspect(const Invocation& invocation, const InspectArguments& arguments) {
   if (arguments.paths.empty()) {
     throw bad_input("usage", "nothing was named to inspect",
                     {"name an ELF file, a wheel, a folder or a Python environment"});
@@ -181,7 +181,7 @@ Command inspect_command(Invocation& invocation) {
       "Show what a program, a wheel or an environment needs, and which GPUs it has code for",
       {{{"path", "", "An ELF file, a wheel, a folder or a Python environment", &arguments->paths}},
        report_options(invocation)},
-      run_with(run, arguments)};
+      run_with(run_inspect, arguments)};
 }
 
 }  // namespace gpuenv

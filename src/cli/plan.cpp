@@ -52,7 +52,7 @@ void write_lock(const Lock& lock, const fs::path& path, const EngineContext& con
   replace_file(path, text);
 }
 
-Exit run(const Invocation& invocation, const PlanArguments& arguments) {
+Exit run_plan(const Invocation& invocation, const PlanArguments& arguments) {
   if (arguments.no_lock && !arguments.output.empty()) {
     throw bad_input("usage", "--no-lock and -o contradict each other", {"drop one of them"});
   }
@@ -87,7 +87,7 @@ Command plan_command(Invocation& invocation) {
            {{"-o,--output", "FILE", "Write the lock here", &arguments->output},
             {"--no-lock", "", "Write nothing", &arguments->no_lock}},
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_plan, arguments)};
 }
 
 }  // namespace gpuenv

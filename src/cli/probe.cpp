@@ -42,7 +42,7 @@ std::vector<Strings> summary(const Machine& machine) {
   return rows;
 }
 
-Exit run(const Invocation& invocation, const ProbeArguments& arguments) {
+Exit run_probe(const Invocation& invocation, const ProbeArguments& arguments) {
   if (!arguments.slurm.empty()) return probe_partition(invocation, arguments.slurm);
   const Output output(invocation);
   const Machine machine =
@@ -70,7 +70,7 @@ Command probe_command(Invocation& invocation) {
   return {"probe",
           "Describe this machine; with --json, as a file for --host",
           {slurm_options(arguments->slurm), report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_probe, arguments)};
 }
 
 }  // namespace gpuenv

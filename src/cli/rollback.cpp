@@ -14,7 +14,7 @@ struct RollbackArguments {
   bool dry_run = false;
 };
 
-Exit run(const Invocation& invocation, const RollbackArguments& arguments) {
+Exit run_rollback(const Invocation& invocation, const RollbackArguments& arguments) {
   const Output output(invocation);
   const auto number = parse_unsigned(arguments.to);
   if (!arguments.to.empty() && !number) {
@@ -50,7 +50,7 @@ Command rollback_command(Invocation& invocation) {
            {{"--to", "N", "Go to this generation instead", &arguments->to},
             {"--dry-run", "", "Only say what would be done", &arguments->dry_run}},
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_rollback, arguments)};
 }
 
 }  // namespace gpuenv

@@ -17,7 +17,7 @@ struct RunArguments {
   Strings words;
 };
 
-Exit run(const Invocation& invocation, const RunArguments& arguments) {
+Exit run_in_prefix(const Invocation& invocation, const RunArguments& arguments) {
   const Strings& command = arguments.words;
   if (command.empty()) {
     throw bad_input("usage", "no command was given",
@@ -54,7 +54,7 @@ Command run_command() {
            {{"--gpus", "LIST", "Show it only these GPUs: 3,4, or idle, or idle:N for N idle ones",
              &arguments->visible_gpus},
             {"command", "", "The program and its arguments, after --", &arguments->words}}},
-          run_with(run, arguments)};
+          run_with(run_in_prefix, arguments)};
 }
 
 }  // namespace gpuenv

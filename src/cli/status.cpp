@@ -110,7 +110,7 @@ Error drift_failure(const Prefix& prefix, const Generation& current,
                  hints);
 }
 
-Exit run(const Invocation& invocation, const StatusArguments& arguments) {
+Exit run_status(const Invocation& invocation, const StatusArguments& arguments) {
   catch_interrupts();
   const Output output(invocation);
   const Prefix prefix = chosen_prefix(invocation, arguments.prefix);
@@ -185,7 +185,7 @@ Command status_command(Invocation& invocation) {
           {prefix_options(arguments->prefix),
            {{"--deep", "", "Also compare every file's content", &arguments->deep}},
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_status, arguments)};
 }
 
 }  // namespace gpuenv

@@ -7,7 +7,7 @@ namespace gpuenv {
 namespace {
 
 // Each takes memory for one file's names and its decoder's saved states.
-constexpr unsigned most_threads = 4;
+constexpr unsigned most_inflaters = 4;
 constexpr std::uint64_t most_text_bytes = std::uint64_t{1} << 20U;
 
 bool is_metadata(std::string_view name) {
@@ -61,7 +61,7 @@ Subject read_wheel(const Input& zip, const std::string& file_name, unsigned thre
   // The largest go first, so that the threads end together.
   std::ranges::stable_sort(members, std::greater(), &ZipMember::size);
   std::vector<Reading> readings(members.size());
-  for_each_index(members.size(), std::min(threads, most_threads),
+  for_each_index(members.size(), std::min(threads, most_inflaters),
                  [&](size_t index) { readings[index] = read_member(zip, members[index]); });
   for (Reading& reading : readings) subject.add(std::move(reading));
   std::ranges::sort(subject.libraries, {}, &Library::path);

@@ -13,7 +13,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view fatbin_magic = "\x50\xED\x55\xBA\x01\x00\x10\x00"sv;
-constexpr unsigned most_entries = 1'000'000;
+constexpr unsigned most_fatbin_entries = 1'000'000;
 // How many cubins are opened to learn their compiler, and how far.
 constexpr unsigned most_probes = 4;
 constexpr size_t probe_size = size_t{2} << 20U;
@@ -65,11 +65,11 @@ class Reader {
 
   // False if the entries do not add up.
   bool read(Extent entries) {
-    if (++entries_ > most_entries) return false;
+    if (++entries_ > most_fatbin_entries) return false;
     Fatbin fatbin;
     while (entries.size >= sizeof(Entry)) {
       const auto entry = read_value<Entry>(file_, entries.offset);
-      if (++entries_ > most_entries || entry.header_size < sizeof entry ||
+      if (++entries_ > most_fatbin_entries || entry.header_size < sizeof entry ||
           !entries.holds(entry.header_size, entry.payload_size))
         return false;
       entries = entries.from(entry.header_size);

@@ -26,7 +26,7 @@ bool has_processes(const SharedLibrary& nvml, void* device) {
   return false;
 }
 
-void query_nvml() {
+void query_usage() {
   const SharedLibrary nvml("libnvidia-ml.so.1");
   unsigned count = 0;
   if (!nvml || nvml.call("nvmlInit_v2") != 0 || nvml.call("nvmlDeviceGetCount_v2", &count) != 0)
@@ -52,7 +52,7 @@ std::uint64_t number_in(std::string_view text) { return parse_unsigned(trim(text
 
 std::vector<GpuUsage> nvidia_usage(const Environment& environment) {
   const ChildResult child =
-      run_forked(query_nvml, time_setting(environment, "GPUENV_PROBE_TIMEOUT", 10));
+      run_forked(query_usage, time_setting(environment, "GPUENV_PROBE_TIMEOUT", 10));
   std::vector<GpuUsage> gpus;
   for (const std::string& line : split(child.ok() ? child.out : "", '\n')) {
     const Strings fields = split(line, '\t');

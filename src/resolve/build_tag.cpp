@@ -64,7 +64,7 @@ std::string variant_at(const Index& index, const Framework& framework) {
   for (const std::string& element : index.elements) {
     for (const std::string& name : names) {
       if (!element.starts_with(name + "-")) continue;
-      const std::string variant = replace_all(element.substr(name.size()), "-", "");
+      std::string variant = replace_all(element.substr(name.size()), "-", "");
       if (!variant.empty() && has(framework.builds, variant, &Build::variant)) return variant;
     }
   }

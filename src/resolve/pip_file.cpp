@@ -130,9 +130,9 @@ void check_limit(size_t count, size_t limit, const std::string& what) {
                   {"check that this is the file that you meant"});
 }
 
-class Reader {
+class FileReader {
  public:
-  explicit Reader(const ReadFile& read) : read_(read) {}
+  explicit FileReader(const ReadFile& read) : read_(read) {}
 
   void read_file(const std::string& path, bool constraints) {
     const std::string normal = std::filesystem::path(path).lexically_normal();
@@ -263,7 +263,7 @@ class Reader {
 }  // namespace
 
 PipFiles read_pip_files(const Strings& paths, const ReadFile& read) {
-  Reader reader(read);
+  FileReader reader(read);
   for (const std::string& path : paths) reader.read_file(path, false);
   return std::move(reader).finish();
 }

@@ -92,7 +92,7 @@ Check check_nvcc(const Bench& bench, const Version& capability) {
   return check;
 }
 
-Check check_libdevice(const Subject& subject) {
+Check check_libdevice(const TestedPrefix& subject) {
   const std::string bytes =
       try_read_file(subject.generation / "nvvm/libdevice/libdevice.10.bc").value_or("");
   if (!bytes.starts_with("BC\xC0\xDE") && !bytes.starts_with("\xDE\xC0\x17\x0B")) {

@@ -4,8 +4,8 @@
 namespace gpuenv {
 namespace {
 
-constexpr float one = 1;
-constexpr float zero = 0;
+constexpr float alpha = 1;
+constexpr float beta = 0;
 constexpr int side = 16;
 constexpr int inner = side - 2;
 
@@ -55,8 +55,8 @@ std::string check_cudnn(const Device& device, const Vendor& call) {
        real);
   size_t size = 0;
   call(api::cudnnGetConvolutionForwardWorkspaceSize, handle, x, w, how, y, algorithm, &size);
-  call(api::cudnnConvolutionForward, handle, &one, x, data.x, w, data.w, how, algorithm,
-       device.allocate(size), size, &zero, y, data.y);
+  call(api::cudnnConvolutionForward, handle, &alpha, x, data.x, w, data.w, how, algorithm,
+       device.allocate(size), size, &beta, y, data.y);
   return data.judge();
 }
 
@@ -81,8 +81,8 @@ std::string check_miopen(const Device& device, const Vendor& call) {
   api::MiopenChoice choice{};
   call(api::miopenFindConvolutionForwardAlgorithm, handle, x, data.x, w, data.w, how, y, data.y, 1,
        &found, &choice, work, size, false);
-  call(api::miopenConvolutionForward, handle, &one, x, data.x, w, data.w, how, choice.algorithm,
-       &zero, y, data.y, work, size);
+  call(api::miopenConvolutionForward, handle, &alpha, x, data.x, w, data.w, how, choice.algorithm,
+       &beta, y, data.y, work, size);
   return data.judge();
 }
 

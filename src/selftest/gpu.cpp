@@ -99,7 +99,7 @@ Answer ask_framework(const Bench& bench, const std::string& name, bool short_of_
 }
 
 // Frameworks start on every GPU that they see, which would fail on a neighbour that is busy.
-Environment only(const Trial& trial, const Subject& subject) {
+Environment only(const Trial& trial, const TestedPrefix& subject) {
   const bool rocm = subject.lock.platform == "rocm";
   const std::string variable = rocm && subject.environment.contains("HIP_VISIBLE_DEVICES")
                                    ? "HIP_VISIBLE_DEVICES"
@@ -128,7 +128,7 @@ std::vector<Check> check_framework(const Bench& bench, const std::string& name,
 }
 
 void add_without_runtime(Report& report, const Bench& bench, const Survey& survey) {
-  const Subject& subject = bench.subject;
+  const TestedPrefix& subject = bench.subject;
   if (!survey.failure.empty())
     report.checks.push_back({"driver", "gpu", Status::failed, survey.failure});
   report.no_gpu = survey.no_gpu;

@@ -16,7 +16,7 @@ struct Expected {
 
 // Those that the lock names, and any other that lies among them: a sub-library of an archive that
 // was never opened, or a link that someone has added.
-std::vector<Expected> expected_libraries(const Subject& subject) {
+std::vector<Expected> expected_libraries(const TestedPrefix& subject) {
   std::map<std::string, Version> versions;
   for (const Archive& archive : subject.lock.archives) {
     for (const Part& part : archive.parts) versions.emplace(part.component, part.version);

@@ -18,7 +18,7 @@ std::string to_text(Status status) {
   return status == Status::passed ? "passed" : "failed";
 }
 
-Report selftest(const Subject& subject) {
+Report selftest(const TestedPrefix& subject) {
   const Bench bench(subject);
   // nvcc takes the longest, so the compile stage starts first, and the two run side by side.
   Jobs jobs = compile_jobs(bench);

@@ -35,7 +35,7 @@ struct Report {
 std::string to_text(Status status);
 
 // What is put to the test.
-struct Subject {
+struct TestedPrefix {
   fs::path generation;
   const Lock& lock;
   const Catalog& catalog;   // Any subset of builtin_catalog_for will do.
@@ -46,6 +46,6 @@ struct Subject {
 };
 
 // GPUENV_SELFTEST_TIMEOUT gives the seconds that each check may take.
-Report selftest(const Subject& subject);
+Report selftest(const TestedPrefix& subject);
 
 }  // namespace gpuenv

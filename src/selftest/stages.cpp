@@ -23,7 +23,7 @@ Check Answer::check(const std::string& stage, const std::string& name,
 }
 
 // The driver may compile a library's PTX for minutes, so the default is generous.
-Bench::Bench(const Subject& subject)
+Bench::Bench(const TestedPrefix& subject)
     : subject(subject),
       environment_(subject.environment),
       limit_(time_setting(subject.environment, "GPUENV_SELFTEST_TIMEOUT", 300)) {

@@ -25,9 +25,9 @@ struct Answer {
 
 class Bench {
  public:
-  explicit Bench(const Subject& subject);
+  explicit Bench(const TestedPrefix& subject);
 
-  const Subject& subject;
+  const TestedPrefix& subject;
 
   // Runs one of child.hpp's tasks. These may be called from several threads.
   [[nodiscard]] Answer ask(Strings task) const;
@@ -72,9 +72,9 @@ struct Survey {
 Survey survey_machine(const Bench& bench);
 
 // The lock is for this CPU architecture and glibc.
-Check check_system_fit(const Subject& subject, const Survey& survey);
+Check check_system_fit(const TestedPrefix& subject, const Survey& survey);
 // The resolver's rules allow the lock on the driver and on each visible GPU.
-std::vector<Check> check_gpu_fit(const Subject& subject, const Survey& survey);
+std::vector<Check> check_gpu_fit(const TestedPrefix& subject, const Survey& survey);
 // The kernel, each math library and each framework give right answers on the visible GPUs.
 void add_gpu_checks(Report& report, const Bench& bench, const Survey& survey);
 

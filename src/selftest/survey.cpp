@@ -41,7 +41,7 @@ bool shows_a_driver(const Answer& answer) {
 
 // A runtime that lists no GPU is at fault only if the machine has one that it should be able to
 // use. This is why it has none; empty if it has.
-std::string excuse_for(const Answer& answer, const Machine& machine, const Subject& subject) {
+std::string excuse_for(const Answer& answer, const Machine& machine, const TestedPrefix& subject) {
   const bool cuda = subject.lock.platform == "cuda";
   const bool failed = answer.has("failed");
   if (failed && (!answer.has("call") || shows_a_driver(answer))) return "";
@@ -70,7 +70,7 @@ Answer ask_runtime(const Bench& bench, const std::string& runtime) {
 }  // namespace
 
 Survey survey_machine(const Bench& bench) {
-  const Subject& subject = bench.subject;
+  const TestedPrefix& subject = bench.subject;
   const bool cuda = subject.lock.platform == "cuda";
   Survey survey{cuda ? "libcuda.so.1" : bench.soname("hip")};
   const Answer answer = ask_runtime(bench, survey.runtime);

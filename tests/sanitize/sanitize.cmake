@@ -13,7 +13,7 @@ target_precompile_headers(canary PRIVATE <algorithm> <array> <chrono> <filesyste
                           <functional> <map> <memory> <optional> <set> <span> <string> <vector>)
 
 get_directory_property(product DIRECTORY "${PROJECT_SOURCE_DIR}/src" BUILDSYSTEM_TARGETS)
-foreach(target IN LISTS product fuzzers ITEMS unit_tests canary)
+foreach(target IN LISTS product fuzzers ITEMS unit_tests pep_answers canary)
   target_compile_options(${target} PRIVATE ${checks})
   target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
   if(NOT target STREQUAL canary)
@@ -28,10 +28,6 @@ foreach(target IN LISTS product fuzzers ITEMS unit_tests canary)
     endif()
   endif()
 endforeach()
-
-# Every command starts by parsing the catalog.
-set_source_files_properties("${PROJECT_SOURCE_DIR}/src/model/json_in.cpp" TARGET_DIRECTORY gpuenv_model
-                            PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # What libFuzzer steers by. -fsanitize=fuzzer-no-link would not go with the precompiled header.
 if(GPUENV_SANITIZE MATCHES address)

@@ -8,6 +8,14 @@
 #include "doctor/log/line.hpp"
 
 namespace gpuenv {
+
+struct Pattern {
+  const Signature* signature;
+  std::string text;
+  Strings fields;
+  std::unique_ptr<RE2> expression;  // Compiled when it is first wanted.
+};
+
 namespace {
 
 using namespace std::string_view_literals;
@@ -109,13 +117,6 @@ std::string expression_of(std::string_view text, Strings& fields) {
   }
   return expression + literal_expression(text);
 }
-
-struct Pattern {
-  const Signature* signature;
-  std::string text;
-  Strings fields;
-  std::unique_ptr<RE2> expression;  // Compiled when it is first wanted.
-};
 
 // Cleaned lines, each with its number in the log.
 struct Block {
