@@ -77,7 +77,9 @@ def test_an_upgrade_sets_aside_what_was_edited_in_a_package_and_nothing_else(res
     assert [str(path) for path in holders(researcher.prefix, b"# my patch")] == [kept["kept_as"]]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_a_stop_in_the_middle_of_pip_is_seen_and_finished(researcher, serve, number):
     make_project(researcher)
     (researcher.wheels / "protobuf-3.20.3-py3-none-any.whl").rename(researcher.home / "away")

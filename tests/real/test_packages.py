@@ -26,7 +26,7 @@ def plans_and_applies(run, lock):
         json.loads(run("plan", *REQUEST, "--json"))["archives"]
         == json.loads(lock.read_text())["archives"]
     )
-    assert "1 checks passed" in run("apply", "--prefix", "prefix")
+    assert "2 checks passed" in run("apply", "--prefix", "prefix")
 
 
 def in_venv(package, folder, real, lock):

@@ -10,7 +10,7 @@ import mirror
 import pytest
 from support import packages
 from support.selftest import gpu_checks, use_mutant, with_gpu
-from support.user import CACHE, REPOSITORY
+from support.user import CACHE, REPOSITORY, slow
 
 PREFIXES = {
     "10.1": ["tensorflow==2.3", "--driver", "450.80.02", "--gpu", "K80", "--gpu", "A100"],
@@ -21,9 +21,10 @@ PREFIXES = {
     "rocm": ["rocm==6.3", "--gpu", "gfx90a"],
 }
 COMPILERS = {"13.0": {"nvrtc", "ptxas", "libdevice", "nvcc"}, "rocm": {"hiprtc"}}
+CASES = {name: pytest.param(name, marks=[slow] if name == "11.8" else []) for name in PREFIXES}
 
 
-@pytest.mark.parametrize("name", PREFIXES)
+@pytest.mark.parametrize("name", CASES.values())
 def test_load_and_compile_pass(real, name):
     prefix = real.install(f"selftest-{name}", *PREFIXES[name])
     checks = [
@@ -68,7 +69,7 @@ def with_only_nvrtc(real, user, computing_driver, name):
     user.apply("--no-selftest")
 
 
-@pytest.mark.parametrize("name", [name for name in PREFIXES if name != "rocm"])
+@pytest.mark.parametrize("name", [case for name, case in CASES.items() if name != "rocm"])
 def test_the_real_nvrtcs_ptx_is_executed(real, user, computing_driver, monkeypatch, name):
     with_only_nvrtc(real, user, computing_driver, name)
     (detail,) = gpu_checks(user.json("selftest"), "passed").values()
