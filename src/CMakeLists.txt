@@ -28,11 +28,37 @@ endfunction()
 
 gpuenv_module(base OUTSIDE Iconv::Iconv)
 gpuenv_module(model USES base OUTSIDE nlohmann_json::nlohmann_json)
-gpuenv_module(resolve USES model)
+gpuenv_module(resolve USES model OUTSIDE ${CADICAL_LIBRARY})
+target_include_directories(gpuenv_resolve SYSTEM PRIVATE ${CADICAL_INCLUDE_DIR})
 gpuenv_module(shell USES base)
+# Each shell's file has functions of the same names.
+set_target_properties(gpuenv_shell PROPERTIES UNITY_BUILD OFF)
 gpuenv_module(sys USES base OUTSIDE OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(gpuenv_sys SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 gpuenv_module(loader USES sys OUTSIDE PkgConfig::codecs)
+
+# The indexer reads compat/ and manifests/ at build time, so bad data fails the build.
+add_library(catalog_encoding STATIC catalog/encoding.cpp)
+target_include_directories(catalog_encoding SYSTEM PRIVATE ${CEREAL_INCLUDE_DIR})
+target_link_libraries(catalog_encoding PUBLIC gpuenv_model)
+add_executable(index_catalog catalog/indexer.cpp)
+target_link_libraries(index_catalog PRIVATE catalog_encoding gpuenv_sys)
+file(GLOB data_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/compat/*.json"
+     "${PROJECT_SOURCE_DIR}/manifests/*.json")
+if(GPUENV_MORE_DATA)
+  file(GLOB more_files CONFIGURE_DEPENDS "${GPUENV_MORE_DATA}/*.json")
+  list(APPEND data_files ${more_files})
+endif()
+add_custom_command(
+  OUTPUT builtin_index.cpp
+  COMMAND index_catalog builtin_index.cpp ${data_files}
+  DEPENDS index_catalog ${data_files}
+  COMMENT "Indexing the catalog"
+  VERBATIM)
+set_source_files_properties(builtin_index.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+add_library(gpuenv_catalog STATIC catalog/builtin.cpp builtin_index.cpp)
+target_link_libraries(gpuenv_catalog PUBLIC catalog_encoding)
+
 gpuenv_module(probe USES model loader)
 gpuenv_module(slurm USES model sys)
 gpuenv_module(inspect USES resolve probe OUTSIDE PkgConfig::codecs)
@@ -48,11 +74,9 @@ gpuenv_module(store USES archive fetch)
 gpuenv_module(prefix USES store shell)
 gpuenv_module(python USES prefix probe)
 gpuenv_module(image USES prefix)
-gpuenv_module(selftest USES resolve probe store)
+gpuenv_module(selftest USES catalog resolve probe store)
 gpuenv_embed(selftest selftest_sources selftest/sources.hpp "src/selftest/kernel.*" "src/selftest/*.py")
 gpuenv_module(engine USES python selftest)
-
-gpuenv_embed(model builtin_data model/catalog.hpp "compat/*.json" "manifests/*.json")
 
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 gpuenv_module(doctor USES resolve probe OUTSIDE PkgConfig::re2)

@@ -4,6 +4,8 @@
 
 #include <deque>
 
+#include "catalog/builtin.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -13,8 +15,8 @@ void collect_data_files(const fs::path& folder, int depth, std::vector<fs::path>
   for (const std::string& name : list_folder(folder)) {
     if (name.starts_with('.')) continue;
     if (lower(name).ends_with(".json")) files.push_back(folder / name);
-    // The doctor's files lie in compat/ too, and are no part of the catalog.
-    if (depth > 0 && name != "doctor" && is_folder(folder / name))
+    // The files of the doctor and of inspect lie in compat/ too, and are no part of the catalog.
+    if (depth > 0 && name != "doctor" && name != "inspect" && is_folder(folder / name))
       collect_data_files(folder / name, depth - 1, files);
   }
 }
@@ -57,7 +59,7 @@ std::string read_json_input(const std::string& path, const std::string& what,
 }
 
 Catalog load_catalog(const Invocation& invocation) {
-  std::vector<DataFile> files = builtin_data();
+  std::vector<DataFile> files;
   std::deque<std::string> texts;
   for (const std::string& folder : invocation.data) {
     std::vector<fs::path> paths;
@@ -71,7 +73,7 @@ Catalog load_catalog(const Invocation& invocation) {
     for (const fs::path& path : paths)
       files.push_back({path, texts.emplace_back(read_json_input(path, "--data", "bad_data"))});
   }
-  return read_catalog(files);
+  return read_catalog(files, builtin_catalog());
 }
 
 Catalog load_catalog_for(const Invocation& invocation, const Strings& names) {

@@ -13,19 +13,17 @@ namespace gpuenv {
 namespace {
 
 // The lock's frameworks, whether installed or not; for a lock of bare components, those installed.
-void add_python(Subject& subject, const Invocation& invocation,
+void add_python(TestedPrefix& subject, const Invocation& invocation,
                 const SelftestArguments& arguments) {
   const PythonEnvironment python = read_python(arguments.python, invocation.environment);
   subject.python = python.executable;
   for (const LockedFramework& framework : subject.lock.frameworks) {
     const Framework* known = subject.catalog.framework(framework.name);
-    if (known == nullptr || known->builds.front().through.empty())
-      subject.frameworks.push_back(framework.name);
+    if (known == nullptr || stands_alone(*known)) subject.frameworks.push_back(framework.name);
   }
   for (const Distribution& distribution : python.distributions) {
     const Framework* found = framework_of_distribution(distribution.name, subject.catalog);
-    if (subject.lock.frameworks.empty() && found != nullptr &&
-        found->builds.front().through.empty()) {
+    if (subject.lock.frameworks.empty() && found != nullptr && stands_alone(*found)) {
       add_once(subject.frameworks, found->name);
     }
   }
@@ -48,7 +46,7 @@ void print_report(const Output& output, const Report& report) {
                           report.count(Status::not_run)));
 }
 
-Exit run(const Invocation& invocation, const SelftestArguments& arguments) {
+Exit show_selftest(const Invocation& invocation, const SelftestArguments& arguments) {
   if (!arguments.slurm.empty()) return selftest_partition(invocation, arguments);
   catch_interrupts();
   const Output output(invocation);
@@ -56,9 +54,10 @@ Exit run(const Invocation& invocation, const SelftestArguments& arguments) {
   const Lock lock = lock_of(generation);
   const Catalog catalog =
       arguments.python.empty() ? load_catalog_for(invocation, {}) : load_catalog(invocation);
-  Subject subject{generation.folder, lock, catalog,
-                  activated(invocation.environment, lock, generation.prefix, generation.folder),
-                  !arguments.no_gpu};
+  TestedPrefix subject{
+      generation.folder, lock, catalog,
+      activated(invocation.environment, lock, generation.prefix, generation.folder),
+      !arguments.no_gpu};
   if (!arguments.python.empty()) add_python(subject, invocation, arguments);
   const Report report = selftest(subject);
 
@@ -98,7 +97,7 @@ Command selftest_command(Invocation& invocation) {
              &arguments->python}},
            slurm_options(arguments->slurm),
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(show_selftest, arguments)};
 }
 
 }  // namespace gpuenv

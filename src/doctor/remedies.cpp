@@ -8,10 +8,11 @@
 namespace gpuenv {
 namespace {
 
-std::variant<Plan, Refusal> try_resolve(const Setup& setup, const Requirements& requirements) {
+// `python` is for a build that is yet to be installed; what is installed has suited it already.
+std::variant<Plan, Refusal> try_resolve(const Setup& setup, const Requirements& requirements,
+                                        const Version& python = {}) {
   try {
-    return resolve({.requirements = requirements, .python = setup.python.version}, setup.catalog,
-                   setup.site);
+    return resolve({.requirements = requirements, .python = python}, setup.catalog, setup.site);
   } catch (const Error& error) {
     return Refusal{{error.code(), error.what()}};  // A release that the catalog lacks.
   }
@@ -129,7 +130,7 @@ std::string other_build_fix(const Setup& setup, const Workload& workload,
   if (workload.version.known())
     ranges.insert(ranges.begin(), VersionRange("==" + workload.version.text()));
   for (const VersionRange& range : ranges) {
-    const auto outcome = try_resolve(setup, {{framework->name, range}});
+    const auto outcome = try_resolve(setup, {{framework->name, range}}, setup.python.version);
     const Plan* plan = std::get_if<Plan>(&outcome);
     if (plan == nullptr) continue;
     const LockedFramework& other = plan->lock.frameworks.front();

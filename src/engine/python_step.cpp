@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "model/pip_calls.hpp"
 #include "prefix/activation.hpp"
 #include "python/guard.hpp"
 #include "python/packages.hpp"

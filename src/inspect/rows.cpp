@@ -207,7 +207,7 @@ Row row_of(const Subject& subject, const std::vector<Subject>& neighbours, const
     const Version release = toolkit_release(summary, catalog);
     if (!release.known()) continue;
     const Coverage coverage = coverage_of(summary, gpus_at(site, summary.toolkit));
-    Build build;
+    Build build{.arch = summary.arch};
     build.releases = {version.without_local()};
     build.variant = summaries.size() > 1 ? summary.alternative : std::string(version.local());
     build.needs = {{summary.toolkit, release, toolkit_range(summary, release, catalog)}};

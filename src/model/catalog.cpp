@@ -76,6 +76,14 @@ const Need* toolkit_need(const Build& build) {
   return cuda != nullptr ? cuda : need_of(build, "rocm");
 }
 
+const Prerequisite* host_of(const Build& build) {
+  return find_item(build.dependencies, [](const Prerequisite& next) { return !next.optional; });
+}
+
+bool stands_alone(const Framework& framework) {
+  return !framework.is_package && host_of(framework.builds.front()) == nullptr;
+}
+
 const Framework* Catalog::framework_of_package(std::string_view package) const {
   return find_item(frameworks, [&](const Framework& framework) {
     return has(framework.builds, package, &Build::package);
@@ -96,6 +104,11 @@ const Framework* Catalog::framework(std::string_view name_or_alias) const {
 
 const Component* Catalog::component(std::string_view name) const {
   return find_item(components, [&](const Component& component) { return component.name == name; });
+}
+
+const Family* Catalog::family_holding(std::string_view name) const {
+  const Component* part = family(name) == nullptr ? component(name) : nullptr;
+  return family(part != nullptr ? part->family : name);
 }
 
 const Component* Catalog::component_of(const std::string& file_name) const {

@@ -19,8 +19,18 @@ struct Need {
   VersionRange range;
 };
 
-// Releases of a framework that have the same needs.
+// What a build asks of another framework or package.
+struct Prerequisite {
+  std::string name;
+  VersionRange range;
+  Strings variants;       // The builds of it that will do; empty if any will.
+  bool optional = false;  // It holds only if something else brings that name into the plan.
+};
+
+// Releases of a framework or a package that have the same needs.
 struct Build {
+  enum class Compiles : std::uint8_t { never, on_first_use, on_install };
+
   Versions releases;  // Ascending.
   std::string variant;
   std::string package;         // The pip distribution whose name selects this build, if any.
@@ -36,14 +46,24 @@ struct Build {
   Versions partly_ptx;  // Those of `sass` for which most kernels have only PTX.
   Strings gfx;
   Version glibc;
-  // For a framework with no GPU code of its own: the framework that it runs on.
-  std::string through;
-  VersionRange through_range;
+  std::string arch = "x86_64";
+  Strings multi_gpu;  // Components that it opens only to use several GPUs.
+  // The GPUs that it supports, where its code is made on the user's machine.
+  Version min_capability;
+  Version max_capability;
+  Compiles compiles = Compiles::never;
+  std::vector<Prerequisite> dependencies;  // The framework that it runs on is first.
+  // The row stands for one build for each variant of its first dependency. Its `install` may then
+  // hold {variant} and that dependency's {NAME}; without one, it lies on that dependency's index.
+  bool follows = false;
 };
 
 const Need* need_of(const Build& build, std::string_view family);
-// The need of "cuda" or "rocm", which also names the platform; null for a build with `through`.
+// The need of "cuda" or "rocm", which also names the platform; null if it has no GPU code of its
+// own, or follows another's.
 const Need* toolkit_need(const Build& build);
+// The framework that it runs on; null if it needs none.
+const Prerequisite* host_of(const Build& build);
 
 struct Framework {
   std::string name;
@@ -52,7 +72,11 @@ struct Framework {
   // name.
   Strings distributions;
   std::vector<Build> builds;
+  bool is_package = false;  // It is used with a framework, whose libraries serve it.
 };
+
+// Whether it is a framework with GPU code of its own, which the self-test can try.
+bool stands_alone(const Framework& framework);
 
 // Whether a build's `python`, such as "2.7, 3.5-3.7", takes this major.minor.
 bool takes_python(const std::string& ranges, const Version& python);
@@ -106,6 +130,14 @@ struct GpuFloor {
   Version min_capability;
 };
 
+// Releases of a family that are known to fail on one kind of GPU, although they have code for it.
+struct KnownFault {
+  std::string family;
+  VersionRange range;
+  Version capability;
+  std::string effect;  // "its cuFFT fails"
+};
+
 struct ToolkitRule {
   Version cuda;  // major.minor
   Version min_driver;
@@ -139,7 +171,9 @@ struct Catalog {
   std::vector<Family> families;
   std::vector<Component> components;
   std::vector<GpuFloor> floors;
+  std::vector<KnownFault> faults;
   std::vector<ToolkitRule> toolkits;
+  Versions ended_branches;  // Of the driver: NVIDIA no longer mends them.
   std::vector<RocmRule> rocms;
   Strings integrated_gfx;
   std::vector<Capability> capabilities;
@@ -151,6 +185,8 @@ struct Catalog {
   [[nodiscard]] const Framework* framework_of_package(std::string_view package) const;
   [[nodiscard]] const Family* family(std::string_view name_or_alias) const;
   [[nodiscard]] const Component* component(std::string_view name) const;
+  // The family of this name, or the one that holds the component of this name.
+  [[nodiscard]] const Family* family_holding(std::string_view name) const;
   [[nodiscard]] const Component* component_of(const std::string& file_name) const;
   [[nodiscard]] const ToolkitRule* toolkit(const Version& cuda) const;
   [[nodiscard]] const Capability* capability(const Version& capability) const;
@@ -164,13 +200,6 @@ struct Catalog {
   // A family's name as people write it: "cuDNN".
   [[nodiscard]] std::string title(const std::string& name) const;
 };
-
-// compat/ and manifests/, as built into the binary.
-std::vector<DataFile> builtin_data();
-
-// The built-in rules, with only the frameworks and manifests that a plan for these names can need:
-// reading all would be most of `plan`'s time. If a name is unknown, it is the whole catalog.
-Catalog builtin_catalog_for(const Strings& names);
 
 // Reads the files in order. An entry replaces an earlier one of the same identity, so a site's
 // files go last.

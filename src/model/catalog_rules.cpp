@@ -54,7 +54,7 @@ void require_source(const JsonIn& row) {
 }
 
 void read_libraries(const JsonIn& json, Catalog& catalog) {
-  json.allow_keys({"schema", "kind", "families", "components", "floors"});
+  json.allow_keys({"schema", "kind", "families", "components", "floors", "faults"});
   for (const JsonIn& row : json.items("families"))
     overlay(catalog.families, read_family(row), same_name);
   for (const JsonIn& row : json.items("components")) {
@@ -69,10 +69,19 @@ void read_libraries(const JsonIn& json, Catalog& catalog) {
               return a.family == b.family && a.range.text() == b.range.text();
             });
   }
+  for (const JsonIn& row : json.items("faults")) {
+    row.allow_keys({"family", "range", "capability", "effect", "source"});
+    require_source(row);
+    catalog.faults.push_back({row["family"].text(), row["range"].range(),
+                              row["capability"].version(), row["effect"].text()});
+  }
 }
 
 void read_drivers(const JsonIn& json, Catalog& catalog) {
-  json.allow_keys({"schema", "kind", "toolkits", "rocm"});
+  json.allow_keys(
+      {"schema", "kind", "toolkits", "rocm", "ended_branches", "ended_branches_source"});
+  for (const Version& branch : json.versions("ended_branches"))
+    add_once(catalog.ended_branches, branch);
   for (const JsonIn& row : json.items("toolkits")) {
     row.allow_keys({"cuda", "min_driver", "min_wsl_driver", "full_driver", "max_gcc",
                     "compat_branches", "source"});

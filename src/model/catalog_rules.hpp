@@ -1,6 +1,6 @@
 #pragma once
 
-// Readers of the files that builds and bundles are checked against. For catalog_reader.cpp.
+// Readers of each kind of data file. For catalog_reader.cpp.
 
 #include "model/catalog.hpp"
 
@@ -9,6 +9,10 @@ namespace gpuenv {
 void read_libraries(const JsonIn& json, Catalog& catalog);
 void read_drivers(const JsonIn& json, Catalog& catalog);
 void read_gpus(const JsonIn& json, Catalog& catalog);
+// Its rows are checked against the rules, so those must be in the catalog.
+void read_framework(const JsonIn& json, Catalog& catalog);
+// Once all frameworks are in: the names that this file's rows depend on must be among them.
+void check_dependencies(const JsonIn& json, const Catalog& catalog);
 
 void require_source(const JsonIn& row);
 

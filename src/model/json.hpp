@@ -43,6 +43,8 @@ class JsonIn {
   [[nodiscard]] std::uint64_t number() const;
   [[nodiscard]] bool flag() const;
   [[nodiscard]] Version version() const;
+  // A version of a Python package, which may be a pre- or post-release.
+  [[nodiscard]] Version release() const;
   [[nodiscard]] VersionRange range() const;
 
   // Optional fields; absent ones read as empty.

@@ -196,6 +196,12 @@ Version JsonIn::version() const {
   return *parsed;
 }
 
+Version JsonIn::release() const {
+  const auto parsed = Version::parse_pep440(text());
+  if (!parsed) fail(wrong_type("a version such as \"2.4.1\"", as_json(value_)));
+  return *parsed;
+}
+
 VersionRange JsonIn::range() const {
   const std::string value = text();
   try {

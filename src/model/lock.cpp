@@ -7,9 +7,8 @@ namespace {
 
 LockedFramework read_framework(const JsonIn& json) {
   json.allow_keys({"name", "version", "variant", "python", "install"});
-  const auto release = Version::parse_pep440(json["version"].text());
   return {.name = json["name"].text(),
-          .version = release ? *release : json["version"].version(),
+          .version = json["version"].release(),
           .variant = json.text("variant"),
           .python = json.text("python"),
           .install = json["install"].text()};

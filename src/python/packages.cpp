@@ -8,28 +8,6 @@
 namespace gpuenv {
 namespace {
 
-// "pip install 'a[b]==1' && pip install c" as {{"a[b]==1"}, {"c"}}.
-std::vector<Strings> read_calls(const std::string& command) {
-  std::vector<Strings> calls(1);
-  for (std::string word : words(command)) {
-    if (word.size() > 2 && has(std::string_view("'\""), word[0]) && word[0] == word.back())
-      word = word.substr(1, word.size() - 2);
-    word == "&&" ? (void)calls.emplace_back() : calls.back().push_back(word);
-  }
-  for (Strings& call : calls) {
-    if (call.size() < 3 || call[0] != "pip" || call[1] != "install") {
-      throw bad_input("bad_lock", fmt::format("'{}' is not a pip install command", command),
-                      {"drop --install-framework, and install the framework yourself"});
-    }
-    call.erase(call.begin(), call.begin() + 2);
-  }
-  return calls;
-}
-
-bool has_options(const Strings& call) {
-  return std::ranges::any_of(call, [](const std::string& word) { return word.starts_with('-'); });
-}
-
 // The package that the command pins to a version: the framework's own.
 std::string own_package(const std::string& command) {
   for (const std::string& word : words(command)) {
@@ -55,21 +33,6 @@ bool is_rival(const Distribution& installed, const LockedFramework& planned,
 }
 
 }  // namespace
-
-std::vector<Strings> pip_calls(const Lock& lock, const Catalog& catalog, const Strings& more) {
-  std::vector<Strings> calls(1);
-  for (const LockedFramework& framework : lock.frameworks) {
-    for (Strings call : read_calls(framework.install)) {
-      for (const std::string& pin : catalog.pins_for(framework.name, framework.version))
-        call.push_back(pin);
-      Strings& target = has_options(call) ? calls.emplace_back() : calls.front();
-      target.insert(target.end(), call.begin(), call.end());
-    }
-  }
-  calls.front().insert(calls.front().end(), more.begin(), more.end());
-  if (calls.front().empty()) calls.erase(calls.begin());
-  return calls;
-}
 
 bool is_installed(const LockedFramework& framework, const fs::path& prefix) {
   const auto is_it = [&](const Distribution& found) {
@@ -129,7 +92,11 @@ bool try_import(const fs::path& python, const std::string& framework,
       run_program({python, "-I", "-c", "import sys; __import__(sys.argv[1])", module}, environment,
                   time_setting(environment, "GPUENV_SELFTEST_TIMEOUT", 300));
   if (result.ok()) return true;
-  if (contains(result.err, "ImportError: libcuda.so.1")) return false;
+  // The loader's words, PyTorch's and Triton's.
+  for (const char* no_driver :
+       {"ImportError: libcuda.so.1", "Found no NVIDIA driver", "0 active drivers"}) {
+    if (contains(result.err, no_driver)) return false;
+  }
   throw failure(
       "import_failed",
       fmt::format("{} is installed, but 'import {}' {}", framework, module, last_words(result)),

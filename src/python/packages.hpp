@@ -8,11 +8,6 @@
 
 namespace gpuenv {
 
-// The arguments of each `pip install` that the lock calls for, with the pins and with `more`
-// packages. Those that name no index are one call, so that pip resolves them together. No shell is
-// involved: throws if the lock's command is anything but such calls.
-std::vector<Strings> pip_calls(const Lock& lock, const Catalog& catalog, const Strings& more);
-
 // Whether the prefix is a Python environment with this release in it.
 bool is_installed(const LockedFramework& framework, const fs::path& prefix);
 

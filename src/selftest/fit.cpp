@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "catalog/builtin.hpp"
 #include "probe/amd.hpp"
 #include "resolve/lock_fit.hpp"
 #include "selftest/stages.hpp"
@@ -9,7 +10,7 @@ namespace {
 
 // The caller's catalog may lack the lock's frameworks and manifests. What it has stands, as it may
 // be a site's own.
-Catalog catalog_for(const Subject& subject) {
+Catalog catalog_for(const TestedPrefix& subject) {
   Strings names;
   for (const LockedFramework& framework : subject.lock.frameworks) names.push_back(framework.name);
   for (const auto& [family, version] : subject.lock.versions) names.push_back(family);
@@ -27,7 +28,7 @@ Catalog catalog_for(const Subject& subject) {
 
 // The GPUs that a program would get. HIP does not tell their targets, and a wheel's HIP is not
 // there to ask, so AMD's are the kernel's. Where libcuda does not start now, NVIDIA's are NVML's.
-std::vector<Gpu> offered_gpus(const Subject& subject, const Survey& survey) {
+std::vector<Gpu> offered_gpus(const TestedPrefix& subject, const Survey& survey) {
   if (subject.lock.platform == "rocm") return visible_amd_gpus(survey.machine, subject.environment);
   if (!survey.visible.empty() || subject.environment.contains("CUDA_VISIBLE_DEVICES"))
     return survey.visible;
@@ -37,7 +38,7 @@ std::vector<Gpu> offered_gpus(const Subject& subject, const Survey& survey) {
 }
 
 // Those of a machine that has only the other vendor's. An integrated one is not for computing.
-std::vector<Gpu> foreign_gpus(const Subject& subject, const Survey& survey) {
+std::vector<Gpu> foreign_gpus(const TestedPrefix& subject, const Survey& survey) {
   std::vector<Gpu> gpus = survey.machine.gpus;
   if (!survey.visible.empty() || has(gpus, subject.lock.platform, platform_of)) return {};
   std::erase_if(gpus, [](const Gpu& gpu) { return gpu.integrated; });
@@ -61,13 +62,13 @@ Check verdict(const std::string& name, const Fit& fit, const std::string& sound,
 
 }  // namespace
 
-Check check_system_fit(const Subject& subject, const Survey& survey) {
+Check check_system_fit(const TestedPrefix& subject, const Survey& survey) {
   const Machine& machine = survey.machine;
   return verdict("system", fit_lock_to_system(subject.lock, make_site({machine})),
                  fmt::format("the lock fits {} with glibc {}", machine.arch, machine.glibc.text()));
 }
 
-std::vector<Check> check_gpu_fit(const Subject& subject, const Survey& survey) {
+std::vector<Check> check_gpu_fit(const TestedPrefix& subject, const Survey& survey) {
   const Lock& lock = subject.lock;
   Fit vendor;
   fit_platform(vendor, site_with(foreign_gpus(subject, survey), survey), "the lock", lock.platform);

@@ -6,6 +6,7 @@
 #include "archive/libarchive.hpp"
 #include "archive/tar_writer.hpp"
 #include "base/hostlist.hpp"
+#include "catalog/builtin.hpp"
 #include "model/catalog.hpp"
 #include "shell/hooks.hpp"
 #include "sys/sha256.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "catalog/builtin.hpp"
 #include "resolve/resolver.hpp"
 
 namespace gpuenv {
@@ -7,7 +8,7 @@ namespace gpuenv {
 using Outcome = std::variant<Plan, Refusal>;
 
 inline const Catalog& catalog() {
-  static const Catalog built_in = read_catalog(builtin_data());
+  static const Catalog built_in = builtin_catalog();
   return built_in;
 }
 

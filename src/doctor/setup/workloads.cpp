@@ -170,8 +170,8 @@ Workload planned_workload(const Setup& setup, const Requirements& requirements) 
            pick.build->variant == plan->lock.frameworks.front().variant;
   });
   const Pick& pick = planned == picks.end() ? picks.at(0) : *planned;
-  if (!pick.build->through.empty())
-    return planned_workload(setup, {{pick.build->through, pick.build->through_range}});
+  if (const Prerequisite* host = host_of(*pick.build))
+    return planned_workload(setup, {{host->name, host->range}});
   workload.label = name_of(pick);
   workload.name = first.name;
   workload.version = pick.release;
