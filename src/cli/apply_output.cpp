@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "fetch/url.hpp"
+#include "model/pip_calls.hpp"
 #include "python/packages.hpp"
 
 namespace gpuenv {
@@ -114,7 +115,7 @@ void print_result(const Output& output, const Apply& apply, const Generation& ge
     output.line(fmt::format("Self-test: {} checks passed.", report.count(Status::passed)));
   }
   for (const Check& check : report.checks) {
-    if (check.status == Status::not_run && check.stage != "gpu")
+    if (check.status == Status::not_run && (check.stage != "gpu" || report.no_gpu.empty()))
       output.line(fmt::format("Not run: {}: {}.", check.name, check.detail));
   }
   if (!report.no_gpu.empty()) {
@@ -138,12 +139,12 @@ void print_next_steps(const Output& output, const Environment& environment, cons
   output.line();
   std::vector<Strings> next{
       {"Activate", "source " + shell_word((prefix / activation_file(environment)).string())}};
-  for (const LockedFramework& framework : lock.frameworks) {
-    if (framework.install.empty() || is_installed(framework, prefix)) continue;
-    next.push_back(
-        {"Install", catalog.install_command(framework.name, framework.version, framework.install) +
-                        (framework.python.empty() ? "" : "  # Python " + framework.python)});
-  }
+  Lock absent{.frameworks = lock.frameworks};
+  std::erase_if(absent.frameworks,
+                [&](const LockedFramework& framework) { return is_installed(framework, prefix); });
+  const std::string python = absent.frameworks.size() == 1 ? absent.frameworks.front().python : "";
+  for (const std::string& command : install_commands(absent, catalog))
+    next.push_back({"Install", command + (python.empty() ? "" : "  # Python " + python)});
   output.table(next, false);
 }
 

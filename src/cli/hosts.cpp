@@ -149,7 +149,8 @@ Site load_site(const Invocation& invocation, const MachineArguments& arguments,
   const std::vector<Unreached> unreached =
       add_saved_hosts(arguments, host_files(arguments.hosts, passed_over), builder);
   if (!arguments.driver.empty() || !arguments.gpus.empty())
-    builder.add(described_machine(invocation, arguments, catalog, options), {"the target machine"});
+    builder.add(described_machine(invocation, arguments, catalog, options), {"the target machine"},
+                false);
   if (builder.empty())
     builder.add(probe(invocation.environment, catalog, options), {"this machine"});
   Site site = std::move(builder).finish();

@@ -18,7 +18,8 @@ bool has_row(const Subject& subject, const Catalog& catalog) {
   }
   const Framework* framework = framework_of_distribution(subject.name, catalog);
   const auto version = Version::parse_pep440(subject.version);
-  if (framework == nullptr || !version) return false;
+  // A package that is already there is judged by its files, whatever it pins.
+  if (framework == nullptr || framework->is_package || !version) return false;
   // Where the files have nothing to add, the catalog answers, even if with a refusal.
   return !uses_gpu(subject) || std::ranges::any_of(framework->builds, [&](const Build& build) {
     return has(build.releases, version->without_local()) &&
@@ -141,7 +142,8 @@ Catalog Inspected::add_to(Requirements& requirements, Catalog catalog) {
     return !has(row.framework.builds, false, &Build::own_libraries);
   };
   const auto is_framework = [&](const Row& row) {
-    return catalog.framework(row.framework.name) != nullptr;
+    const Framework* known = catalog.framework(row.framework.name);
+    return known != nullptr && !known->is_package;
   };
   const Row* leader = nullptr;
   if (requirements.empty() && std::ranges::all_of(rows_, self_contained) &&
@@ -164,6 +166,7 @@ Catalog Inspected::add_to(Requirements& requirements, Catalog catalog) {
       catalog.frameworks.push_back(row.framework);
     } else {
       known->builds = row.framework.builds;
+      known->is_package = false;
     }
   }
   return catalog;

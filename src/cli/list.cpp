@@ -22,19 +22,16 @@ struct Row {
 
 std::vector<Row> framework_rows(const Requirement& requirement, const Context& context) {
   std::vector<Row> rows;
-  for (const Pick& pick : picks_of(*context.catalog.framework(requirement.name))) {
-    const Requirement exact{requirement.name, VersionRange(pick.release.text()),
-                            pick.build->variant};
+  Search search({requirement}, context);
+  for (const Pick& pick : picks_within(requirement, *context.catalog.framework(requirement.name))) {
     const bool seen = std::ranges::any_of(rows, [&](const Row& row) {
       return row.build->variant == pick.build->variant && row.version.in_series(series_of(pick));
     });
-    const bool chosen =
-        requirement.range.accepts(pick.release) &&
-        (requirement.variant.empty() || requirement.variant == pick.build->variant) &&
-        (requirement.package.empty() || requirement.package == pick.build->package);
-    if (seen || !chosen) continue;
-    const Stack stack = pick.build->through.empty() ? choose_stack({pick}, {}, context)
-                                                    : search({exact}, context).stack;
+    if (seen) continue;
+    const Requirement exact{requirement.name, VersionRange(pick.release.text()),
+                            pick.build->variant};
+    const Stack stack = host_of(*pick.build) == nullptr ? choose_stack({pick}, {}, context)
+                                                        : search.explained({exact}).stack;
     rows.push_back({pick.release, pick.build, stack.fit});
   }
   const auto for_other_vendor = [](const Row& row) {
@@ -46,23 +43,19 @@ std::vector<Row> framework_rows(const Requirement& requirement, const Context& c
 
 std::vector<Row> family_rows(const Requirement& requirement, const Context& context) {
   std::vector<Row> rows;
-  for (const Bundle& bundle : context.catalog.bundles) {
-    if (bundle.family != requirement.name || !requirement.range.accepts(bundle.version) ||
-        has(rows, bundle.version, &Row::version)) {
-      continue;
-    }
+  for (const Version& version : known_versions(requirement, context.catalog)) {
+    if (!requirement.range.accepts(version)) continue;
     rows.push_back(
-        {bundle.version, nullptr,
-         choose_stack({}, {{bundle.family, VersionRange(bundle.version.text())}}, context).fit});
+        {version, nullptr,
+         choose_stack({}, {{requirement.name, VersionRange(version.text())}}, context).fit});
   }
-  std::sort(rows.begin(), rows.end(),
-            [](const Row& a, const Row& b) { return a.version > b.version; });
+  std::ranges::reverse(rows);
   return rows;
 }
 
 std::string needs_text(const Build& build, const Catalog& catalog) {
-  if (!build.through.empty()) return build.through + build.through_range.text();
   Strings needs;
+  if (const Prerequisite* host = host_of(build)) needs.push_back(host->name + host->range.text());
   for (const Need* need : {toolkit_need(build), need_of(build, "cudnn")}) {
     if (need != nullptr && need->tested.known())
       needs.push_back(catalog.title(need->family) + " " + need->tested.text());
@@ -113,7 +106,7 @@ Strings summary_line(const std::string& name, const std::vector<Row>& rows, bool
           known ? newest : "unknown"};
 }
 
-Exit run(const Invocation& invocation, const ListArguments& arguments) {
+Exit run_list(const Invocation& invocation, const ListArguments& arguments) {
   const Output output(invocation);
   const Catalog catalog = load_catalog(invocation);
   const Site site = load_site(invocation, arguments.machines, catalog, arguments.words);
@@ -173,7 +166,7 @@ Command list_command(Invocation& invocation) {
           {{{"name", "", "A framework or a component, perhaps with a range", &arguments->words}},
            machine_options(arguments->machines),
            report_options(invocation)},
-          run_with(run, arguments)};
+          run_with(run_list, arguments)};
 }
 
 }  // namespace gpuenv

@@ -63,7 +63,10 @@ Strings add_named_requirements(Request& request, const RequestArguments& argumen
   files.insert(files.end(), arguments.requirement_files.begin(), arguments.requirement_files.end());
   for (std::string& file : files) file = requirements_file(file);
   add_arguments(request, names, {site.arch, request.python}, catalog);
+  const size_t named = request.requirements.size();
   add_requirements_files(request, files, read_requirements, site, catalog);
+  for (size_t i = named; i < request.requirements.size(); ++i)
+    request.from_files.push_back(request.requirements[i].name);
   return files;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "model/pip_calls.hpp"
 #include "prefix/prefix.hpp"
 #include "prefix/repair.hpp"
 
@@ -58,7 +59,8 @@ std::string headline(const Lock& lock, const Catalog& catalog) {
     const bool main = has(Strings{"cuda", "cudnn", "rocm"}, family) || lock.versions.size() == 1;
     if (main) stack.push_back(fmt::format("{} {}", catalog.title(family), version.text()));
   }
-  return (frameworks.empty() ? "" : enumerate(frameworks) + " on ") + enumerate(stack);
+  return enumerate(frameworks) + (frameworks.empty() || stack.empty() ? "" : " on ") +
+         enumerate(stack);
 }
 
 std::uint64_t download_size(const Lock& lock) {
@@ -88,6 +90,8 @@ JsonOut to_json(const Plan& plan, const Catalog& catalog) {
   return to_json(plan.lock)
       .set("kind", "plan")
       .set("pins", pins)
+      .set("install", install_commands(plan.lock, catalog))
+      .set("passed_over", plan.passed_over)
       .set("libraries", JsonOut::array(plan.steps, step_json))
       .set("download_size", download_size(plan.lock))
       .set("disk_size", disk_size(plan.lock))
@@ -124,11 +128,10 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     const std::string owner = lock.frameworks.size() > 1 ? " for " + framework.name : "";
     if (!framework.python.empty()) rows.push_back({"Python", framework.python + owner});
   }
-  for (const LockedFramework& framework : lock.frameworks) {
-    if (framework.install.empty()) continue;
-    rows.push_back(
-        {"Install", catalog.install_command(framework.name, framework.version, framework.install)});
-  }
+  for (const std::string& command : install_commands(lock, catalog))
+    rows.push_back({"Install", command});
+  if (!plan.passed_over.empty())
+    rows.push_back({"Passed over", printable(join(plan.passed_over, ", "))});
   output.table(rows, false);
 }
 

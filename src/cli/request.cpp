@@ -74,8 +74,10 @@ WholeRequest read_request(const Invocation& invocation, const RequestArguments& 
     python = {};
   }
   Inspected inspected(invocation, arguments.binaries, python, request.requirements, catalog, site);
-  for (const Requirement& next : from_python(python, request.requirements, catalog))
+  for (const Requirement& next : from_python(python, request.requirements, catalog)) {
     request.requirements.push_back(next);
+    request.installed.push_back(next.name);
+  }
   if (request.requirements.empty() && inspected.empty() && !read_places.empty()) {
     throw bad_input("bad_requirement",
                     fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
@@ -139,6 +141,13 @@ Plan make_plan(const Invocation& invocation, const RequestArguments& arguments,
     return has(planned, name, &Requirement::name);
   });
   auto outcome = resolve(request, extended ? *extended : catalog, site);
+  // A kernel's or pip's interpreter only steers the choice; the step that uses it has the last
+  // word.
+  if (arguments.python_is_only_an_interpreter && std::holds_alternative<Refusal>(outcome)) {
+    for (const Framework& framework : catalog.frameworks)
+      request.installed.push_back(framework.name);
+    outcome = resolve(request, extended ? *extended : catalog, site);
+  }
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
     throw Error(Exit::no_plan, refusal->obstacle.code,
                 inspected.reworded(refusal->obstacle.message),

@@ -10,22 +10,6 @@
 namespace gpuenv {
 namespace {
 
-// Every release of a framework's package, or every version of a family, ascending.
-Versions known_versions(const Requirement& requirement, const Catalog& catalog) {
-  Versions versions;
-  if (const Framework* framework = catalog.framework(requirement.name)) {
-    for (const Pick& pick : picks_of(*framework)) {
-      if (requirement.package.empty() || requirement.package == pick.build->package)
-        add_once(versions, pick.release);
-    }
-  }
-  for (const Bundle& bundle : catalog.bundles) {
-    if (bundle.family == requirement.name) add_once(versions, bundle.version);
-  }
-  std::sort(versions.begin(), versions.end());
-  return versions;
-}
-
 Requirement pinned(const Requirement& requirement, const Version& version) {
   return {requirement.name, VersionRange(version.text()), "", requirement.package};
 }
@@ -37,11 +21,13 @@ std::string command_for(const Requirements& requirements, const Context& context
 
 class Adviser {
  public:
-  Adviser(Requirements requirements, size_t index, bool about_gpu, const Context& context)
+  Adviser(Requirements requirements, size_t index, bool about_gpu, Search& search,
+          const Context& context)
       : requirements_(std::move(requirements)),
         wish_(requirements_[index]),
         slot_(requirements_[index]),
         about_gpu_(about_gpu),
+        search_(search),
         context_(context) {}
 
   // With all other requirements kept: another build of the release, else the nearest series below
@@ -56,21 +42,29 @@ class Adviser {
     Versions below;
     Versions above;
     bool passed = false;
+    const Framework* framework = context_.catalog.framework(wish_.name);
+    // A package's pins change with every release.
+    const bool by_release = framework != nullptr && framework->is_package;
     for (const Version& version : known_versions(wish_, context_.catalog)) {
       passed = passed || wish_.range.accepts(version);
       if (wish_.range.accepts(version)) continue;
       add_once(passed || version > wish_.range.anchor() ? above : below,
-               version.head(version.part(0) == 0 ? 3 : 2));
+               by_release ? version : version.head(version.part(0) == 0 ? 3 : 2));
     }
     std::reverse(below.begin(), below.end());
+    bool through_ptx_too = true;
     const auto works = [&](const Version& series) {
-      return attempt({wish_.name, VersionRange(series.text())}).has_value();
+      const auto solution = attempt({wish_.name, VersionRange(series.text())});
+      return solution &&
+             (through_ptx_too || !has(solution->stack.fit.warnings, "ptx_only", &Remark::code));
     };
     const auto newer = std::ranges::find_if(above, works);
     if (newer != above.end()) {
       hints.push_back(fmt::format("the nearest newer {} that {} is {}: {}", wish_.name, place,
                                   newer->text(), command()));
     }
+    // An old release that reaches a new GPU through PTX is only a last resort.
+    through_ptx_too = newer == above.end();
     if (const auto older = std::ranges::find_if(below, works); older != below.end()) {
       hints.push_back(fmt::format("the {} {} that {} is {}: {}",
                                   newer == above.end() ? "newest" : "nearest older", wish_.name,
@@ -82,18 +76,22 @@ class Adviser {
   // Only on the platform that the GPUs have, or the one that was asked for.
   std::optional<Solution> attempt(const Requirement& instead) {
     slot_ = instead;
-    Solution solution = search(requirements_, context_);
+    // What the search has learned holds only for the same libraries.
+    auto solution = context_.catalog.framework(instead.name) != nullptr
+                        ? search_.quick(requirements_)
+                        : Search(requirements_, context_).quick(requirements_);
+    if (!solution) return std::nullopt;
     const bool gpu_known =
         std::ranges::any_of(context_.site.nodes, [](const Node& n) { return !n.gpus.empty(); });
-    const Fit& fit = solution.stack.fit;
+    const Fit& fit = solution->stack.fit;
     // What is suggested must be known to work.
-    if (fit.obstacle || has(fit.warnings, "unsupported_gpu", &Remark::code) ||
+    if (has(fit.warnings, "unsupported_gpu", &Remark::code) ||
         (about_gpu_ && has(fit.warnings, "unknown_targets", &Remark::code))) {
       return std::nullopt;
     }
-    const bool strayed = !gpu_known && solution.stack.demands->platform == "rocm" &&
+    const bool strayed = !gpu_known && solution->stack.demands->platform == "rocm" &&
                          !contains(to_text(wish_), "rocm");
-    return strayed ? std::nullopt : std::optional(std::move(solution));
+    return strayed ? std::nullopt : std::move(solution);
   }
 
   [[nodiscard]] std::string command() const { return command_for(requirements_, context_); }
@@ -102,6 +100,7 @@ class Adviser {
   Requirement wish_;
   Requirement& slot_;
   bool about_gpu_;
+  Search& search_;
   const Context& context_;
 };
 
@@ -153,9 +152,33 @@ Strings name_blockers(const Requirements& requirements, const Context& context) 
 
 }  // namespace
 
+Versions known_versions(const Requirement& requirement, const Catalog& catalog) {
+  Versions versions;
+  if (const Framework* framework = catalog.framework(requirement.name)) {
+    for (const Build& build : framework->builds) {
+      if (requirement.package.empty() || requirement.package == build.package)
+        versions.insert(versions.end(), build.releases.begin(), build.releases.end());
+    }
+  }
+  const bool single_library = versions.empty() && catalog.family(requirement.name) == nullptr;
+  for (const Bundle& bundle : catalog.bundles) {
+    if (bundle.family == requirement.name) versions.push_back(bundle.version);
+    if (!single_library) continue;
+    for (const Archive& archive : bundle.archives) {
+      for (const Part& part : archive.parts) {
+        if (part.component == requirement.name) versions.push_back(part.version);
+      }
+    }
+  }
+  std::stable_sort(versions.begin(), versions.end());
+  versions.erase(std::unique(versions.begin(), versions.end()), versions.end());
+  return versions;
+}
+
 void check_known(const Requirement& requirement, const Catalog& catalog) {
-  const Versions versions = known_versions(requirement, catalog);
   const Framework* framework = catalog.framework(requirement.name);
+  if (framework != nullptr && is_known(requirement, *framework)) return;
+  const Versions versions = known_versions(requirement, catalog);
   // A ROCm or a library may well exist without an archive: that is a refusal, not bad input.
   if (framework == nullptr &&
       (requirement.name == "rocm" || requirement.name == compat_family || versions.empty()))
@@ -164,10 +187,14 @@ void check_known(const Requirement& requirement, const Catalog& catalog) {
                            [&](const Version& v) { return requirement.range.accepts(v); })) {
     refuse_version(requirement, versions);
   }
-  if (framework == nullptr || !picks_within(requirement, *framework).empty()) return;
+  if (framework == nullptr) return;
   Strings variants;
   for (const Pick& pick : picks_within({requirement.name, requirement.range}, *framework)) {
-    if (!pick.build->variant.empty()) add_once(variants, pick.build->variant);
+    const Build& build = *pick.build;
+    for (const std::string& variant :
+         build.follows ? host_of(build)->variants : Strings{build.variant}) {
+      if (!variant.empty()) add_once(variants, variant);
+    }
   }
   throw bad_input(
       "unknown_variant",
@@ -176,10 +203,14 @@ void check_known(const Requirement& requirement, const Catalog& catalog) {
       {variants.empty() ? "leave the tag out" : "its builds are " + enumerate(variants)});
 }
 
-Strings advise(const Remark& obstacle, const Requirements& requirements, const Context& context) {
+Strings advise(const Solution& refused, Search& search, const Requirements& requirements,
+               const Context& context) {
+  const Remark& obstacle = *refused.stack.fit.obstacle;
   Strings hints;
   for (size_t i = 0; i < requirements.size(); ++i) {
-    Adviser(requirements, i, !contains(obstacle.code, "driver") && obstacle.code != "clash",
+    const std::string& name = requirements[i].name;
+    if (context.catalog.framework(name) != nullptr && !has(refused.conflict, name)) continue;
+    Adviser(requirements, i, !contains(obstacle.code, "driver") && obstacle.code != "clash", search,
             context)
         .add_hints(hints, requirements.size() > 1);
   }
@@ -187,12 +218,17 @@ Strings advise(const Remark& obstacle, const Requirements& requirements, const C
   if (hints.empty() && requirements.size() == 1) {
     hints.push_back(
         fmt::format("no release of {} that gpuenv knows runs here", requirements.front().name));
+  } else if (hints.empty() && !refused.conflict.empty()) {
+    hints.push_back(
+        fmt::format("see what runs here with: gpuenv list {}", shell_line(refused.conflict)));
   }
+  if (obstacle.code.starts_with("python_"))
+    hints.emplace_back("or plan for another Python, with --python");
   if (contains(obstacle.code, "driver")) {
     const auto found = forward_compat({}, context.catalog, context.site);
     const auto* compat = std::get_if<ForwardCompat>(&found);
-    if (compat != nullptr && !search(requirements, {context.catalog, compat->site, context.request})
-                                  .stack.fit.obstacle) {
+    if (compat != nullptr && Search(requirements, {context.catalog, compat->site, context.request})
+                                 .quick(requirements)) {
       hints.push_back(
           fmt::format("a data-centre GPU can run it on this driver, through NVIDIA's forward "
                       "compatibility: {} --with cuda-compat",

@@ -6,10 +6,15 @@
 
 namespace gpuenv {
 
+// Every release of a framework's package, or every version of a family or a library, ascending.
+Versions known_versions(const Requirement& requirement, const Catalog& catalog);
+
 // Throws, with the nearest releases, if the requirement matches none at all.
 void check_known(const Requirement& requirement, const Catalog& catalog);
 
 // The nearest requests that do resolve, as commands, and other ways out.
-Strings advise(const Remark& obstacle, const Requirements& requirements, const Context& context);
+// `search` is the one that gave `refused` for these requirements.
+Strings advise(const Solution& refused, Search& search, const Requirements& requirements,
+               const Context& context);
 
 }  // namespace gpuenv

@@ -7,32 +7,19 @@
 #include <vector>
 
 #include "resolve/fit.hpp"
-#include "resolve/request.hpp"
+#include "resolve/pick.hpp"
 
 namespace gpuenv {
-
-// One release of one build of a framework.
-struct Pick {
-  const Framework* framework;
-  const Build* build;
-  Version release;
-};
-
-using Picks = std::vector<Pick>;
-
-// The version by which people know the release: 2.4, but 0.4.30.
-Version series_of(const Pick& pick);
-// "tensorflow 2.4", "torch 2.8 (cu126)"
-std::string name_of(const Pick& pick);
 
 struct Demand {
   std::string family;
   std::string who;  // Starts a message: "tensorflow 2.4". Empty where only the user asked.
   VersionRange range;
   Version tested;
-  Strings sonames;   // Must be there.
-  Strings required;  // Components that must be there.
-  Strings optional;  // Components that are placed if they can be had.
+  Strings sonames;     // Must be there.
+  Strings required;    // Components that must be there.
+  Strings optional;    // Components that are placed if they can be had.
+  Requirements parts;  // The user's bounds on single components' own versions.
 };
 
 bool wants(const Demand& demand, const std::string& component);
@@ -46,7 +33,8 @@ struct Demands {
   Fit fit;                // Holds a clash, if two of them cannot share a prefix.
 };
 
-// `components` are the requirements that name families.
-Demands demands_of(const Picks& picks, const Requirements& components, const Catalog& catalog);
+// `components` are the requirements that name families or single libraries.
+Demands demands_of(const Picks& picks, const Requirements& components, const Catalog& catalog,
+                   const Site& site);
 
 }  // namespace gpuenv

@@ -42,6 +42,35 @@ void fit_ptx(Fit& fit, const Node& node, const Gpu& gpu, const std::string& subj
   }
 }
 
+// For code that is made on the user's machine, whose makers state only a range of GPUs.
+void fit_capabilities(Fit& fit, const Site& site, const std::string& subject, const Build& build) {
+  for (const Node& node : site.nodes) {
+    for (const Gpu& gpu : gpus_of(node, "cuda")) {
+      if (gpu.capability < build.min_capability) {
+        fit.block("gpu_too_old",
+                  fmt::format("{} needs compute capability {} or newer, so it cannot use {}",
+                              subject, build.min_capability.text(), gpu_on(node, gpu)));
+      } else if (build.max_capability.known() && gpu.capability > build.max_capability) {
+        fit.block("gpu_too_new",
+                  fmt::format("{} knows compute capabilities up to {}, so it cannot use {}",
+                              subject, build.max_capability.text(), gpu_on(node, gpu)));
+      }
+    }
+  }
+}
+
+void fit_known_faults(Fit& fit, const Catalog& catalog, const Gpu& gpu, const std::string& family,
+                      const Version& version) {
+  for (const KnownFault& fault : catalog.faults) {
+    if (fault.family != family || fault.capability != gpu.capability ||
+        !fault.range.accepts(version))
+      continue;
+    fit.not_native = fmt::format("{} {} has a known fault on {}: {}", catalog.title(family),
+                                 version.head(2).text(), describe(gpu), fault.effect);
+    fit.warn("known_fault", fit.not_native);
+  }
+}
+
 }  // namespace
 
 void Fit::block(std::string code, std::string message) {
@@ -82,17 +111,26 @@ bool toolkit_knows(const Catalog& catalog, const Version& cuda, const Version& c
 
 void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
                const Build& build) {
+  if (build.arch != site.arch) {
+    return fit.block("other_architecture",
+                     fmt::format("gpuenv knows {} only as built for {}; {} is {}", subject,
+                                 build.arch, site.nodes.front().label, site.arch));
+  }
   fit_glibc(fit, site, subject, build.glibc);
-  if (const Need* rocm = need_of(build, "rocm"))
-    return fit_rocm(fit, catalog, site, subject, rocm->tested, build.gfx);
-  if (!build.through.empty()) return;
-  const ToolkitRule& toolkit = *catalog.toolkit(need_of(build, "cuda")->tested);
+  fit_capabilities(fit, site, subject, build);
+  const Need* built_with = toolkit_need(build);
+  if (built_with == nullptr || !built_with->tested.known()) return;
+  if (built_with->family == "rocm")
+    return fit_rocm(fit, catalog, site, subject, built_with->tested, build.gfx);
+  const bool no_list = build.sass.empty() && build.ptx.empty();
+  if (no_list && (build.min_capability.known() || build.compiles != Build::Compiles::never)) return;
+  const ToolkitRule& toolkit = *catalog.toolkit(built_with->tested);
   Versions wholly_native = build.sass;
   std::erase_if(wholly_native,
                 [&](const Version& target) { return has(build.partly_ptx, target); });
   for (const Node& node : site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "cuda")) {
-      if (build.sass.empty() && build.ptx.empty()) {
+      if (no_list) {
         fit.warn("unknown_targets",
                  fmt::format("gpuenv does not know which GPUs {} has code for", subject));
       } else if (runs_natively(build.sass, gpu.capability)) {
@@ -120,6 +158,14 @@ void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::st
   }
 }
 
+void fit_python(Fit& fit, const std::string& subject, const Build& build, const Version& python) {
+  if (!python.known() || takes_python(build.python, python.head(2))) return;
+  const auto last = Version::parse(build.python.substr(build.python.find_last_of("-, ") + 1));
+  fit.block(last && *last < python.head(2) ? "python_too_new" : "python_too_old",
+            fmt::format("{} needs Python {}; that environment has {}", subject, build.python,
+                        python.text()));
+}
+
 void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const Version& cuda) {
   const ToolkitRule& toolkit = *catalog.toolkit(cuda);
@@ -140,6 +186,7 @@ void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::
                       node.driver.version.text(), title, toolkit.full_driver.text()));
     }
     for (const Gpu& gpu : gpus_of(node, "cuda")) {
+      fit_known_faults(fit, catalog, gpu, "cuda", cuda);
       if (runs_natively(targets, gpu.capability)) continue;
       if (!targets.empty() && gpu.capability < *std::min_element(targets.begin(), targets.end())) {
         fit.block("gpu_too_old", fmt::format("{}, which has dropped {}", lead, gpu_on(node, gpu)));
@@ -156,6 +203,7 @@ void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::
                  const std::string& family, const Version& version, const Versions& sass) {
   for (const Node& node : site.nodes) {
     for (const Gpu& gpu : gpus_of(node, "cuda")) {
+      fit_known_faults(fit, catalog, gpu, family, version);
       for (const GpuFloor& floor : catalog.floors) {
         if (floor.family == family && floor.range.accepts(version) &&
             gpu.capability < floor.min_capability) {
@@ -175,8 +223,10 @@ void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::
 void fit_wheel(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
                const Build& build) {
   for (const Need& need : build.needs) {
+    if (!need.tested.known()) continue;
     const std::string lead =
-        fmt::format("{} brings {} {}", subject, catalog.title(need.family), need.tested.text());
+        fmt::format("{} {} {} {}", subject, build.own_libraries ? "brings" : "is built with",
+                    catalog.title(need.family), need.tested.text());
     if (need.family == "cuda") {
       fit_toolkit(fit, catalog, site, lead, need.tested);
     } else {
@@ -217,7 +267,8 @@ void fit_platform(Fit& fit, const Site& site, const std::string& subject,
 }
 
 void fit_host_compiler(Fit& fit, const Catalog& catalog, const Site& site, const Version& cuda) {
-  const Version& newest = catalog.toolkit(cuda)->max_gcc;
+  const ToolkitRule* toolkit = catalog.toolkit(cuda);
+  const Version newest = toolkit != nullptr ? toolkit->max_gcc : Version();
   for (const Node& node : site.nodes) {
     if (!node.gcc.known()) {
       fit.warn("host_compiler",

@@ -40,13 +40,16 @@ bool toolkit_knows(const Catalog& catalog, const Version& cuda, const Version& c
 // `subject` starts the message: "tensorflow 2.4".
 void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
                const Build& build);
+// `python` may be unknown.
+void fit_python(Fit& fit, const std::string& subject, const Build& build, const Version& python);
 // `lead` starts the message and names the toolkit: "tensorflow 2.4 needs CUDA 11.0".
 void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const Version& cuda);
 // For a library family beside the toolkit, such as cuDNN. `sass` may be empty if it is unknown.
 void fit_library(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const std::string& family, const Version& version, const Versions& sass);
-// A wheel's own libraries are held against the site like any others.
+// A wheel's own libraries are held against the site like any others. So is the toolkit that a
+// package was built with, since the driver must accept its code.
 void fit_wheel(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
                const Build& build);
 // `gfx` is what a build has code for; where that is not known, AMD's list for the release is used.

@@ -11,11 +11,14 @@ namespace {
 std::optional<Pick> pick_of(const LockedFramework& locked, const Catalog& catalog) {
   const Framework* framework = catalog.framework(locked.name);
   if (framework == nullptr) return std::nullopt;
-  for (const Build& build : framework->builds) {
-    if (build.variant == locked.variant && has(build.releases, locked.version))
-      return Pick{framework, &build, locked.version};
-  }
-  return std::nullopt;
+  const Requirement exact{locked.name, VersionRange("==" + locked.version.text()), locked.variant};
+  Picks picks = picks_within(exact, *framework);
+  if (picks.empty()) picks = assumed_picks(exact, *framework);
+  const auto same = std::ranges::find_if(picks, [&](const Pick& pick) {
+    return pick.release == locked.version &&
+           (pick.build->follows || pick.build->variant == locked.variant);
+  });
+  return same != picks.end() ? std::optional(*same) : std::nullopt;
 }
 
 const Bundle* bundle_of(const std::string& family, const Lock& lock, const Catalog& catalog) {
@@ -135,7 +138,8 @@ Fit fit_lock_to_gpus(const Lock& lock, const Catalog& catalog, const Site& site)
   for (const LockedFramework& framework : lock.frameworks) {
     if (const auto pick = pick_of(framework, catalog)) {
       fit_build(fit, catalog, seen, name_of(*pick), *pick->build);
-      if (pick->build->own_libraries) fit_wheel(fit, catalog, seen, name_of(*pick), *pick->build);
+      if (pick->build->own_libraries || pick->framework->is_package)
+        fit_wheel(fit, catalog, seen, name_of(*pick), *pick->build);
     } else {
       unknown_build = true;
       fit.warn("unknown_targets", fmt::format("gpuenv does not know which GPUs {} {} has code for",

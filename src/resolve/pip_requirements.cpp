@@ -107,7 +107,9 @@ class Reader {
     for (const Line& line : lines_) {
       if (line.source->constraint) continue;
       wanted.insert(line.dependency.name);
-      for (const Build& build : line.framework->builds) wanted.insert(build.through);
+      for (const Build& build : line.framework->builds) {
+        if (const Prerequisite* host = host_of(build)) wanted.insert(host->name);
+      }
     }
     std::erase_if(lines_, [&](const Line& line) { return !wanted.contains(line.dependency.name); });
   }

@@ -142,11 +142,75 @@ void remark_on_missing(Plan& plan, const Catalog& catalog) {
            catalog.family("rocm-math")->elsewhere)});
 }
 
-void add_framework(Plan& plan, const Pick& pick, const Context& context) {
+// A row that follows its framework is completed from the build that was chosen for that.
+LockedFramework locked_form(const Pick& pick, const Picks& picks) {
+  const Build& build = *pick.build;
+  LockedFramework locked{pick.framework->name, pick.release, build.variant, build.python,
+                         build.install};
+  if (build.follows) {
+    const std::string& name = host_of(build)->name;
+    const Pick& host =
+        *std::ranges::find_if(picks, [&](const Pick& p) { return p.framework->name == name; });
+    locked.variant = host.build->variant;
+    if (build.install.empty())
+      locked.install = replace_all(host.build->install, name + "==", locked.name + "==");
+    locked.install = replace_all(replace_all(locked.install, "{variant}", locked.variant),
+                                 "{" + name + "}", host.release.text());
+  }
+  locked.install = replace_all(locked.install, "{version}", pick.release.text());
+  return locked;
+}
+
+// The frameworks as they were asked for, then those that they run on, then the packages, each after
+// those that it depends on. pip installs them in this order.
+Picks in_lock_order(Picks picks, const Requirements& requirements) {
+  const auto packages =
+      std::ranges::find_if(picks, [](const Pick& p) { return p.framework->is_package; });
+  std::ranges::stable_sort(picks.begin(), packages, {}, [&](const Pick& pick) {
+    return std::ranges::find(requirements, pick.framework->name, &Requirement::name);
+  });
+  for (auto next = packages; next != picks.end(); ++next) {
+    const auto ready = std::find_if(next, picks.end(), [&](const Pick& pick) {
+      return std::none_of(next, picks.end(), [&](const Pick& other) {
+        return has(pick.build->dependencies, other.framework->name, &Prerequisite::name);
+      });
+    });
+    if (ready != picks.end()) std::rotate(next, ready, ready + 1);
+  }
+  return picks;
+}
+
+void remark_on_build(Plan& plan, const Pick& pick, const Context& context) {
+  const Build& build = *pick.build;
+  if (is_assumed(pick)) {
+    plan.warnings.push_back(
+        {"assumed_release",
+         fmt::format("gpuenv does not know {} {}, and takes it to be like the nearest release of "
+                     "its series",
+                     pick.framework->name, pick.release.text())});
+  }
+  if (build.compiles != Build::Compiles::never && !holds(plan.lock, "nvcc")) {
+    plan.warnings.push_back(
+        {"compiles",
+         fmt::format(
+             "{} compiles its GPU code {}, which needs nvcc and a C++ compiler; --with nvcc "
+             "adds the nvcc that fits",
+             name_of(pick),
+             build.compiles == Build::Compiles::on_install ? "when pip installs it"
+                                                           : "at first use")});
+  }
+  const Version& python = context.request.python;
+  if (python.known() && !takes_python(build.python, python)) {
+    plan.warnings.push_back(
+        {"python_version", fmt::format("{} needs Python {}; that environment has {}", name_of(pick),
+                                       build.python, python.text())});
+  }
+}
+
+void add_framework(Plan& plan, const Pick& pick, const Picks& picks, const Context& context) {
   const Build& build = *pick.build;
   Lock& lock = plan.lock;
-  lock.frameworks.push_back({pick.framework->name, pick.release, build.variant, build.python,
-                             replace_all(build.install, "{version}", pick.release.text())});
+  lock.frameworks.push_back(locked_form(pick, picks));
   lock.min_glibc = std::max(lock.min_glibc, build.glibc);
   for (const Need& need : build.needs) {
     if (!need.tested.known() || (!build.own_libraries && &need != toolkit_need(build))) continue;
@@ -155,12 +219,7 @@ void add_framework(Plan& plan, const Pick& pick, const Context& context) {
     plan.steps.push_back({need.family, context.catalog.title(need.family), need.tested.text(), "",
                           "wheel", need.tested, pick.framework->name});
   }
-  const Version& python = context.request.python;
-  if (python.known() && !takes_python(build.python, python)) {
-    plan.warnings.push_back(
-        {"python_version", fmt::format("{} needs Python {}; that environment has {}", name_of(pick),
-                                       build.python, python.text())});
-  }
+  remark_on_build(plan, pick, context);
 }
 
 // A wheel's libraries must win, unless another framework or the user wants some loaded from here.
@@ -185,17 +244,28 @@ Plan assemble_plan(const Solution& solution, const Context& context) {
   for (const Requirement& requirement : context.request.requirements)
     lock.requirements.push_back(to_text(requirement));
   for (const Supply& supply : solution.stack.supplies) {
+    // What has no archive is not missing if a wheel brings it.
+    if (supply.bundle == nullptr && supply.system.empty() &&
+        solution.stack.demands->wheel_toolkit.known())
+      continue;
     if (supply.version.known()) lock.versions[supply.demand->family] = supply.version;
     remark_on_choice(fit, supply, context);
     add_steps(plan, supply, context);
   }
   lock.min_glibc = glibc_needed(lock.archives);
-  for (const Pick& pick : solution.picks) add_framework(plan, pick, context);
+  for (const Pick& pick : in_lock_order(solution.picks, context.request.requirements))
+    add_framework(plan, pick, solution.picks, context);
   remark_on_missing(plan, context.catalog);
   for (const Node& node : context.site.nodes) {
     for (const Gpu& gpu : gpus_of(node, lock.platform)) add_once(lock.gpus, target_of(gpu));
   }
   plan.warnings.insert(plan.warnings.begin(), fit.warnings.begin(), fit.warnings.end());
+  for (const RequestWarning& warning : context.request.warnings)
+    plan.warnings.push_back({warning.code, warning.message});
+  plan.passed_over = context.request.passed_over;
+  std::erase_if(plan.passed_over, [&](const std::string& name) {
+    return has(lock.frameworks, name, &LockedFramework::name);
+  });
   for (const std::string& problem : context.site.problems)
     plan.warnings.push_back({"probe", problem});
   for (Strings* list : {&lock.requirements, &lock.gpus, &lock.sonames})

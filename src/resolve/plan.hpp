@@ -23,6 +23,7 @@ struct Plan {
   Lock lock;
   std::vector<Step> steps;
   std::vector<Remark> warnings;
+  Strings passed_over;  // Names that were read from the user's files, and are not in the plan.
 };
 
 // Turns a solution that fits into the lock and its explanation.

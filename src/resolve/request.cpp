@@ -81,7 +81,7 @@ Requirement requirement_of(Dependency dependency, const std::string& text, const
   const Spelling spelling = spelling_of(dependency);
   const Framework* framework = catalog.framework(spelling.name);
   if (framework == nullptr) framework = catalog.framework_of_package(spelling.name);
-  const Family* family = catalog.family(spelling.name);
+  const Family* family = catalog.family_holding(spelling.name);
   if (framework == nullptr && family == nullptr) refuse_name(spelling.name, catalog);
   if (unversioned && dependency.url.find_first_of("/:") != std::string::npos) {
     throw bad_input("bad_requirement",
@@ -90,7 +90,8 @@ Requirement requirement_of(Dependency dependency, const std::string& text, const
   }
   try {
     if (framework != nullptr) return framework_requirement(spelling, *framework);
-    return {.name = family->name, .range = VersionRange(spelling.range)};
+    const bool whole = catalog.family(spelling.name) != nullptr;
+    return {.name = whole ? family->name : spelling.name, .range = VersionRange(spelling.range)};
   } catch (const Error& error) {
     throw error.within(text);
   }

@@ -11,7 +11,7 @@
 
 namespace gpuenv {
 
-// One wish of the user's, about a framework or a family of the catalog.
+// One wish of the user's, about a framework, a package, a family or a single library.
 struct Requirement {
   std::string name;  // The catalog's own spelling.
   VersionRange range;
@@ -34,6 +34,8 @@ struct Request {
   Version python;       // Of the environment that the frameworks are for, if known.
   Strings passed_over;  // The names that were read and are not planned, each once.
   std::vector<RequestWarning> warnings;
+  Strings installed;   // The names that are asked for because that Python has them.
+  Strings from_files;  // Those that only a requirements file names.
 };
 
 // A requirement's pieces, before the catalog is asked.

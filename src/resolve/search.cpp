@@ -1,176 +1,122 @@
 #include "resolve/search.hpp"
 
-#include <fmt/core.h>
+#include "resolve/explain.hpp"
 
 namespace gpuenv {
 namespace {
 
-std::string platform_of(const Pick& pick) {
-  const Need* toolkit = toolkit_need(*pick.build);
-  return toolkit != nullptr ? toolkit->family : "";
+Requirements those_for_libraries(Requirements requirements, bool libraries,
+                                 const Catalog& catalog) {
+  std::erase_if(requirements, [&](const Requirement& requirement) {
+    return (catalog.framework(requirement.name) == nullptr) != libraries;
+  });
+  std::ranges::sort(requirements, {}, &Requirement::name);
+  return requirements;
 }
 
-// ROCm if something asks for it by name, or if the only GPUs are AMD's.
-std::string preferred_platform(const std::vector<Picks>& choices, const Requirements& components,
-                               const Context& context) {
-  for (const Requirement& component : components)
-    return context.catalog.family(component.name)->platform;
-  for (const Picks& picks : choices) {
-    if (has(picks, "cuda", platform_of) != has(picks, "rocm", platform_of))
-      return platform_of(picks.front());
+// ROCm if a wish has no other builds, or if the only GPUs are AMD's.
+std::string preferred_platform(const Wishes& wishes, const Site& site) {
+  for (const Wish& wish : wishes) {
+    if (!wish.required || wish.domain.empty()) continue;
+    std::string platform = platform_of(*wish.domain.front());
+    const auto same = [&](const Pick* pick) { return platform_of(*pick) == platform; };
+    if (!platform.empty() && std::ranges::all_of(wish.domain, same)) return platform;
   }
-  const auto present = [&](std::string_view platform) {
-    return std::ranges::any_of(context.site.nodes,
-                               [&](const Node& node) { return !gpus_of(node, platform).empty(); });
-  };
-  return present("rocm") && !present("cuda") ? "rocm" : "cuda";
+  return usual_platform(site);
 }
 
-std::optional<Remark> broken_link(const Picks& picks) {
-  for (const Pick& guest : picks) {
-    for (const Pick& host : picks) {
-      if (guest.build->through != host.framework->name ||
-          guest.build->through_range.accepts(host.release))
-        continue;
-      return Remark{"clash", fmt::format("{} needs {}{}, which {} is not", name_of(guest),
-                                         host.framework->name, guest.build->through_range.text(),
-                                         name_of(host))};
-    }
-  }
-  return std::nullopt;
+template <typename Test>
+void narrow_if_any(Wish& wish, Test test) {
+  const auto fails = [&](const Pick* pick) { return !test(*pick); };
+  if (!std::ranges::all_of(wish.domain, fails)) std::erase_if(wish.domain, fails);
 }
 
-class Searcher {
- public:
-  Searcher(const Requirements& requirements, const Context& context) : context_(context) {
-    Requirements frameworks;
-    for (const Requirement& requirement : requirements) {
-      (context.catalog.framework(requirement.name) != nullptr ? frameworks : components_)
-          .push_back(requirement);
-    }
-    for (size_t i = 0; i < frameworks.size(); ++i) {
-      choices_.push_back(
-          picks_within(frameworks[i], *context.catalog.framework(frameworks[i].name)));
-      const std::string& host = choices_.back().front().build->through;
-      if (!host.empty()) add_requirement(frameworks, {host});
-    }
-    const std::string platform = preferred_platform(choices_, components_, context);
-    for (Picks& picks : choices_) {
-      if (!has(picks, platform, platform_of)) continue;
-      std::erase_if(picks, [&](const Pick& pick) { return platform_of(pick) != platform; });
-    }
+// "torchvision==0.16.2+cu118" is the one for that build of torch.
+void pass_variant_on(const Requirement& requirement, Wishes& wishes, const Wish& follower) {
+  if (requirement.variant.empty() || follower.domain.empty()) return;
+  const Build& build = *follower.domain.front()->build;
+  for (Wish& wish : wishes) {
+    if (!build.follows || wish.framework->name != host_of(build)->name) continue;
+    narrow_if_any(wish,
+                  [&](const Pick& pick) { return pick.build->variant == requirement.variant; });
+    wish.required = true;
   }
-
-  Solution run() {
-    if (choices_.empty()) return attempt({});
-    Fit remarks;
-    for (Picks& picks : choices_) {
-      if (auto failed = keep_those_that_run(picks, remarks)) return *failed;
-    }
-    Solution solution = extend({});
-    solution.stack.fit.add(choices_.size() == 1 ? remarks : Fit());
-    return solution;
-  }
-
- private:
-  [[nodiscard]] Solution attempt(const Picks& picks) const {
-    if (auto clash = broken_link(picks)) return {picks, {.fit = {.obstacle = std::move(clash)}}};
-    return {picks, choose_stack(picks, components_, context_)};
-  }
-
-  // Drops the picks that fail alone, and within a release puts native code before PTX. If none is
-  // left, gives the failure that came nearest: that of the oldest release's most lenient build.
-  std::optional<Solution> keep_those_that_run(Picks& picks, Fit& remarks) const {
-    Picks kept;
-    std::optional<Solution> failed;
-    std::optional<Solution> first_failed;
-    for (auto first = picks.begin();
-         first != picks.end() && (kept.empty() || choices_.size() > 1);) {
-      const auto last = std::find_if(first, picks.end(),
-                                     [&](const Pick& p) { return p.release != first->release; });
-      Picks through_ptx;
-      for (; first != last; ++first) {
-        Solution alone = attempt({*first});
-        const Fit& fit = alone.stack.fit;
-        if (!fit.obstacle) {
-          (has(fit.warnings, "ptx_only", &Remark::code) ? through_ptx : kept).push_back(*first);
-        } else if (kept.empty() && (!failed || fit.obstacle->code != "clash")) {
-          if (!first_failed && first->build->is_default) first_failed = alone;
-          if (!failed || fit.obstacle->code != "gpu_too_new") failed = std::move(alone);
-        }
-      }
-      kept.insert(kept.end(), through_ptx.begin(), through_ptx.end());
-    }
-    if (kept.empty()) return failed;
-    if (failed && failed->stack.fit.obstacle->code != "clash") {
-      const Pick& chosen = kept.front();
-      if (series_of(chosen) != series_of(picks.front())) {
-        remarks.warn("older_release",
-                     fmt::format("{} is the newest that runs here: {}", name_of(chosen),
-                                 failed->stack.fit.obstacle->message),
-                     failed->stack.fit.obstacle->code);
-      } else if (first_failed) {
-        remarks.warn("other_variant",
-                     fmt::format("the plan takes the {} build and not the default one: {}",
-                                 chosen.build->variant, first_failed->stack.fit.obstacle->message),
-                     first_failed->stack.fit.obstacle->code);
-      }
-    }
-    picks = std::move(kept);
-    return std::nullopt;
-  }
-
-  // Depth first. A failure is that of the most preferred picks that got furthest.
-  [[nodiscard]] Solution extend(const Picks& chosen) const {
-    std::optional<Solution> failed;
-    for (const Pick& pick : choices_[chosen.size()]) {
-      Picks picks = chosen;
-      picks.push_back(pick);
-      Solution solution = attempt(picks);
-      if (!solution.stack.fit.obstacle && picks.size() < choices_.size()) solution = extend(picks);
-      if (!solution.stack.fit.obstacle) return solution;
-      if (!failed || solution.picks.size() > failed->picks.size()) failed = std::move(solution);
-    }
-    return *failed;
-  }
-
-  const Context& context_;
-  Requirements components_;
-  std::vector<Picks> choices_;  // For each framework.
-};
+}
 
 }  // namespace
 
-Picks picks_of(const Framework& framework) {
-  Picks picks;
-  for (const Build& build : framework.builds) {
-    for (const Version& release : build.releases) picks.push_back({&framework, &build, release});
-  }
-  std::stable_sort(picks.begin(), picks.end(), [](const Pick& a, const Pick& b) {
-    if (a.release != b.release) return a.release > b.release;
-    if (a.build->is_default != b.build->is_default) return a.build->is_default;
-    const Need* first = toolkit_need(*a.build);
-    const Need* second = toolkit_need(*b.build);
-    return first != nullptr && second != nullptr &&
-           std::tie(second->family, first->tested) > std::tie(first->family, second->tested);
-  });
-  return picks;
+Search::Search(const Requirements& requirements, const Context& context)
+    : solver_(those_for_libraries(requirements, false, context.catalog),
+              those_for_libraries(requirements, true, context.catalog), context),
+      everything_(solver_.everything()) {
+  const Requirements components = those_for_libraries(requirements, true, context.catalog);
+  if (!components.empty())
+    components_platform_ = context.catalog.family_holding(components.front().name)->platform;
 }
 
-Picks picks_within(const Requirement& requirement, const Framework& framework) {
-  Picks picks;
-  for (const Pick& pick : picks_of(framework)) {
-    if (requirement.range.accepts(pick.release) && !has(picks, pick.build, &Pick::build) &&
-        (requirement.variant.empty() || requirement.variant == pick.build->variant) &&
-        (requirement.package.empty() || requirement.package == pick.build->package)) {
-      picks.push_back(pick);
+Search::Question Search::question_for(const Requirements& requirements) const {
+  Question question{everything_, everything_};
+  const auto requirement_for = [&](const Wish& wish) {
+    const auto found = std::ranges::find(requirements, wish.framework->name, &Requirement::name);
+    return found == requirements.end() ? nullptr : &*found;
+  };
+  for (Wish& wish : question.wishes) {
+    const Requirement* requirement = requirement_for(wish);
+    wish.required = requirement != nullptr;
+    std::erase_if(wish.domain, [&](const Pick* pick) {
+      if (requirement == nullptr) return false;
+      return !meets(*pick, *requirement) ||
+             (is_assumed(*pick) && requirement->range.pinned() != pick->release);
+    });
+    // As in pip, a pre-release is taken only if it is asked for or there is nothing else.
+    if (wish.required && !requirement->range.names_prerelease())
+      narrow_if_any(wish, [](const Pick& pick) { return !pick.release.is_prerelease(); });
+  }
+  for (const Wish& wish : question.wishes) {
+    if (const Requirement* requirement = requirement_for(wish))
+      pass_variant_on(*requirement, question.wishes, wish);
+  }
+  const std::string platform = components_platform_.empty()
+                                   ? preferred_platform(question.wishes, solver_.context().site)
+                                   : components_platform_;
+  for (Wishes* wishes : {&question.wishes, &question.background}) {
+    for (Wish& wish : *wishes) {
+      narrow_if_any(wish, [&](const Pick& pick) {
+        const Need* toolkit = toolkit_need(*pick.build);
+        return toolkit == nullptr || toolkit->family == platform;
+      });
     }
   }
-  return picks;
+  return question;
+}
+
+Solution Search::explained(const Requirements& requirements) {
+  const auto [wishes, background] = question_for(requirements);
+  const auto answer = solver_.solve(wishes, background);
+  if (const auto* choice = std::get_if<Choice>(&answer)) {
+    Solution solution{choice->picks, solver_.stack_for(choice->picks)};
+    for (const Remark& remark : explain_second_choices(*choice, wishes, background, solver_))
+      solution.stack.fit.warn(remark.code, remark.message, remark.cause);
+    return solution;
+  }
+  const auto& conflict = std::get<Conflict>(answer);
+  Solution solution{.stack = {.fit = {.obstacle = explain(conflict, solver_)}}};
+  for (const Wish& wish : conflict.wishes) {
+    if (wish.required) solution.conflict.push_back(wish.framework->name);
+  }
+  return solution;
+}
+
+std::optional<Solution> Search::quick(const Requirements& requirements) {
+  const auto [wishes, background] = question_for(requirements);
+  if (!solver_.satisfiable(wishes)) return std::nullopt;
+  const Picks picks = std::get<Choice>(solver_.solve(wishes, background)).picks;
+  Solution solution{picks, solver_.stack_for(picks)};
+  return solution.stack.fit.obstacle ? std::nullopt : std::optional(std::move(solution));
 }
 
 Solution search(const Requirements& requirements, const Context& context) {
-  return Searcher(requirements, context).run();
+  return Search(requirements, context).explained(requirements);
 }
 
 }  // namespace gpuenv

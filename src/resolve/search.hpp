@@ -1,25 +1,43 @@
 #pragma once
 
-// Chooses a release and a build of each framework.
+// Turns requirements into the solver's wishes, and its answer into a solution or an obstacle.
 
-#include "resolve/stack.hpp"
+#include "resolve/solver.hpp"
 
 namespace gpuenv {
 
 struct Solution {
   Picks picks;
   Stack stack;  // See `fit.obstacle` for whether it is one.
+  // With an obstacle: the frameworks and packages whose requirements are to blame. Without any one
+  // of them, the others have a solution.
+  Strings conflict;
 };
 
-// Every release of a framework, the most preferred first: the newest; of its builds, the default
-// one, then the one for the newest toolkit.
-Picks picks_of(const Framework& framework);
+// Answers requests that differ only in what they ask of the same frameworks and packages. Each
+// requirement must match some release, and the order of the requirements does not matter.
+class Search {
+ public:
+  Search(const Requirements& requirements, const Context& context);
 
-// The newest release of each build that meets the requirement.
-Picks picks_within(const Requirement& requirement, const Framework& framework);
+  // The best solution, with a warning for each second choice; or else the obstacle.
+  Solution explained(const Requirements& requirements);
+  // The best solution, if there is one. It costs less.
+  std::optional<Solution> quick(const Requirements& requirements);
 
-// The newest releases that run on the site together. An earlier requirement has the first choice.
-// Every framework's requirement must match some release.
+ private:
+  struct Question {
+    Wishes wishes;
+    Wishes background;
+  };
+
+  [[nodiscard]] Question question_for(const Requirements& requirements) const;
+
+  Solver solver_;
+  Wishes everything_;
+  std::string components_platform_;
+};
+
 Solution search(const Requirements& requirements, const Context& context);
 
 }  // namespace gpuenv

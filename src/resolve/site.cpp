@@ -57,7 +57,15 @@ std::vector<Gpu> gpus_of(const Node& node, std::string_view platform) {
   return gpus;
 }
 
-void SiteBuilder::add(const Machine& machine, const Strings& names) {
+std::string usual_platform(const Site& site) {
+  const auto present = [&](std::string_view platform) {
+    return std::ranges::any_of(site.nodes,
+                               [&](const Node& node) { return !gpus_of(node, platform).empty(); });
+  };
+  return present("rocm") && !present("cuda") ? "rocm" : "cuda";
+}
+
+void SiteBuilder::add(const Machine& machine, const Strings& names, bool counted) {
   if (empty()) site_ = {.arch = machine.arch, .libraries = machine.libraries};
   if (machine.arch != site_.arch) {
     throw Error(
@@ -67,8 +75,13 @@ void SiteBuilder::add(const Machine& machine, const Strings& names) {
         {"plan once for each CPU architecture"});
   }
   Node node = node_of(machine);
+  node.one_gpu = counted && std::ranges::count(machine.gpus, false, &Gpu::integrated) == 1;
   const auto [place, fresh] = index_of_node_.try_emplace(likeness(node), site_.nodes.size());
-  if (fresh) site_.nodes.push_back(std::move(node));
+  if (fresh) {
+    site_.nodes.push_back(std::move(node));
+  } else if (!node.one_gpu) {
+    site_.nodes[place->second].one_gpu = false;
+  }
   Strings& alike = site_.nodes[place->second].names;
   alike.insert(alike.end(), names.begin(), names.end());
   keep_common(site_.libraries, machine.libraries);

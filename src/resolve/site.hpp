@@ -17,7 +17,8 @@ struct Node {
   Version gcc;
   // One of each known target. An integrated AMD GPU is left out beside any other GPU.
   std::vector<Gpu> gpus;
-  Strings names;  // Of all these machines.
+  Strings names;         // Of all these machines.
+  bool one_gpu = false;  // Each of them is known to have no more.
 };
 
 // The node's GPUs of one platform.
@@ -31,12 +32,16 @@ struct Site {
   Strings problems;
 };
 
+// "rocm" if the only GPUs are AMD's, else "cuda".
+std::string usual_platform(const Site& site);
+
 // Gathers machines one after another. It keeps their names and one node of each kind, so its memory
 // hardly grows with their number.
 class SiteBuilder {
  public:
   // `names` is not empty. They are what messages will call the machines that `machine` describes.
-  void add(const Machine& machine, const Strings& names);
+  // `counted` is false where its list of GPUs gives only their kinds.
+  void add(const Machine& machine, const Strings& names, bool counted = true);
   [[nodiscard]] bool empty() const { return site_.nodes.empty(); }
   [[nodiscard]] Site finish() &&;
 

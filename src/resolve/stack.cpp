@@ -98,7 +98,8 @@ Stack without_archive(Stack stack, const Demand& demand, const Context& context)
   const std::string place = stack.supplies.empty()
                                 ? context.site.arch
                                 : title_of(stack.supplies.front(), context.catalog);
-  const std::string what = std::string(trim(family.title + " " + demand.range.text()));
+  std::string what = std::string(trim(family.title + " " + demand.range.text()));
+  if (!demand.parts.empty()) what += " with " + to_words(demand.parts);
   const std::string source =
       context.request.source.empty() ? "" : " from " + context.request.source;
   stack.fit.block(
@@ -131,24 +132,29 @@ Stack add_families(Stack stack, size_t index, const Context& context) {
 }  // namespace
 
 Stack choose_stack(const Picks& picks, const Requirements& components, const Context& context) {
-  Stack stack{std::make_shared<const Demands>(demands_of(picks, components, context.catalog))};
+  Stack stack{std::make_shared<const Demands>(
+      demands_of(picks, components, context.catalog, context.site))};
   stack.fit = stack.demands->fit;
   if (stack.fit.obstacle) return stack;
-  const bool gpu_code =
-      std::ranges::any_of(picks, [](const Pick& pick) { return pick.build->through.empty(); });
-  if (gpu_code || !components.empty()) {
+  const auto with_code = std::ranges::find_if(picks, [](const Pick& pick) {
+    return toolkit_need(*pick.build) != nullptr || host_of(*pick.build) == nullptr;
+  });
+  if (with_code != picks.end() || !components.empty()) {
     fit_platform(stack.fit, context.site,
-                 picks.empty() ? components.front().name : name_of(picks.back()),
+                 with_code != picks.end() ? name_of(*with_code) : components.front().name,
                  stack.demands->platform);
   }
   Fit builds;
-  for (const Pick& pick : picks)
+  for (const Pick& pick : picks) {
     fit_build(builds, context.catalog, context.site, name_of(pick), *pick.build);
+    if (!has(context.request.installed, pick.framework->name))
+      fit_python(builds, name_of(pick), *pick.build, context.request.python);
+  }
   // No driver can make up for missing code, so that obstacle is told first.
   if (builds.obstacle && builds.obstacle->code != "ptx_newer_than_driver") stack.fit.add(builds);
   stack = add_families(std::move(stack), 0, context);
   for (const Pick& pick : picks) {
-    if (pick.build->own_libraries)
+    if (pick.build->own_libraries || pick.framework->is_package)
       fit_wheel(stack.fit, context.catalog, context.site, name_of(pick), *pick.build);
   }
   stack.fit.add(builds);

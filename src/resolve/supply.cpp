@@ -7,8 +7,29 @@
 namespace gpuenv {
 namespace {
 
+// "cublas==12.4" bounds cuBLAS's own version, which is not always CUDA's.
+bool meets_part(const Bundle& bundle, const Requirement& wanted) {
+  return std::ranges::any_of(bundle.archives, [&](const Archive& archive) {
+    return std::ranges::any_of(archive.parts, [&](const Part& part) {
+      return part.component == wanted.name && wanted.range.accepts(part.version);
+    });
+  });
+}
+
+bool meets_part(const SystemFamily& system, const Requirement& wanted) {
+  return std::ranges::any_of(system.files, [&](const FoundFile& file) {
+    return file.component == wanted.name && wanted.range.accepts(file.version);
+  });
+}
+
+template <typename Source>
+bool meets_parts(const Source& source, const Demand& demand) {
+  return std::ranges::all_of(demand.parts,
+                             [&](const Requirement& part) { return meets_part(source, part); });
+}
+
 bool serves(const Bundle& bundle, const Demand& demand) {
-  return demand.range.accepts(bundle.version) &&
+  return demand.range.accepts(bundle.version) && meets_parts(bundle, demand) &&
          std::ranges::all_of(demand.sonames, [&](const auto& s) { return provides(bundle, s); }) &&
          std::ranges::all_of(demand.required, [&](const auto& c) { return holds(bundle, c); });
 }
@@ -44,7 +65,8 @@ std::vector<Supply> supplies_for(const Demand& demand, const Version& tested,
   std::vector<Supply> supplies;
   if (context.request.reuse_system) {
     for (SystemFamily& found : system_families(demand, context.site, context.catalog)) {
-      supplies.push_back({&demand, found.version, found.cuda, nullptr, std::move(found.files)});
+      if (meets_parts(found, demand))
+        supplies.push_back({&demand, found.version, found.cuda, nullptr, std::move(found.files)});
     }
   }
   for (const Bundle* bundle : bundles) {

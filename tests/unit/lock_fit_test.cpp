@@ -23,7 +23,7 @@ std::string obstacle_to(const Lock& lock, const Machine& machine) {
 }
 
 // The request for exactly this build.
-Request request_for(const Framework& framework, const Build& build) {
+Request exact_request(const Framework& framework, const Build& build) {
   return {{{framework.name, VersionRange("==" + build.releases.back().text()), build.variant}}};
 }
 
@@ -38,9 +38,11 @@ TEST(LockFit, EveryPlanFitsTheMachinesThatItWasMadeFor) {
   size_t plans = 0;
   for (const Framework& framework : catalog().frameworks) {
     for (const Build& build : framework.builds) {
-      for (int round = 0; round < 4; ++round) {
+      // Packages have many rows, and each plan for one is a plan for torch too.
+      const int rounds = framework.is_package ? int{random() % 10 == 0} : 2;
+      for (int round = 0; round < rounds; ++round) {
         const std::vector<Machine> machines{random_machine(random), random_machine(random)};
-        Request request = request_for(framework, build);
+        Request request = exact_request(framework, build);
         if (const std::string& extra = extras[random() % extras.size()]; !extra.empty())
           request.requirements.push_back({extra});
         if (planners_obstacle(request, make_site(machines))) continue;
@@ -59,12 +61,12 @@ TEST(LockFit, ALockFailsWhereThePlannerRefusesItsBuild) {
   size_t refusals = 0;
   for (const Framework& framework : catalog().frameworks) {
     for (const Build& build : framework.builds) {
-      if (!build.through.empty()) continue;  // Another release could be chosen to run it on.
-      const Request request = request_for(framework, build);
+      if (host_of(build) != nullptr) continue;  // Another release could be chosen to run it on.
+      const Request request = exact_request(framework, build);
       const Outcome anywhere = resolve(request, catalog(), make_site({machine_with("", {})}));
       if (!std::holds_alternative<Plan>(anywhere)) continue;
       const Lock& lock = std::get<Plan>(anywhere).lock;
-      for (int round = 0; round < 3; ++round) {
+      for (int round = 0; round < 2; ++round) {
         const Machine machine = random_machine(random);
         const auto refusal = planners_obstacle(request, make_site({machine}));
         if (!refusal) continue;

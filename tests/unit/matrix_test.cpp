@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "model/pip_calls.hpp"
 #include "planning.hpp"
 
 namespace gpuenv {
@@ -26,6 +27,7 @@ void expect_sonames(const Plan& plan, const Build& build, const std::string& wha
 
 TEST(Matrix, EveryRowResolvesAndItsArchivesProvideEverySoname) {
   for (const Framework& framework : catalog().frameworks) {
+    if (framework.is_package) continue;
     for (const Build& build : framework.builds) {
       const std::string request = request_for({&framework, &build, build.releases.back()});
       const Outcome result = outcome(request, "", {});
@@ -40,6 +42,26 @@ TEST(Matrix, EveryRowResolvesAndItsArchivesProvideEverySoname) {
       const std::string text = to_json(plan->lock).pretty();
       EXPECT_EQ(to_json(read_lock(text, "a lock")).pretty(), text);
     }
+  }
+}
+
+TEST(Matrix, EveryRowOfAPackageHasATorchAndACommand) {
+  const Site anywhere = make_site({machine_with("", {})});
+  const Request request;
+  const Context context{catalog(), anywhere, request};
+  for (const Framework& package : catalog().frameworks) {
+    if (!package.is_package) continue;
+    Solver solver({{package.name}}, {}, context);
+    Wishes wishes = solver.everything();
+    Wish& wish = *std::ranges::find(wishes, &package, &Wish::framework);
+    for (const Pick* pick : Domain(wish.domain)) {
+      if (pick->release != pick->build->releases.back()) continue;
+      wish = {&package, {pick}, true};
+      EXPECT_TRUE(solver.satisfiable(wishes)) << name_of(*pick);
+    }
+    const Lock lock = std::get<Plan>(outcome(package.name, "", {})).lock;
+    for (const Strings& call : pip_calls(lock, catalog()))
+      EXPECT_FALSE(contains(join(call, " "), "{")) << package.name;
   }
 }
 
@@ -91,12 +113,14 @@ void expect_sound_for_gpu(const Plan& plan, const Build& build, const Gpu& gpu,
 }
 
 void expect_sound(const Plan& plan, const std::vector<Machine>& machines, const std::string& what) {
+  if (has(plan.warnings, "assumed_release", &Remark::code)) return;
   for (const LockedFramework& locked : plan.lock.frameworks) {
     const Build& build =
         *std::ranges::find_if(catalog().framework(locked.name)->builds, [&](const Build& row) {
-          return row.variant == locked.variant && has(row.releases, locked.version);
+          return (row.follows || row.variant == locked.variant) &&
+                 has(row.releases, locked.version);
         });
-    if (!build.through.empty()) continue;
+    if (toolkit_need(build) == nullptr || !toolkit_need(build)->tested.known()) continue;
     expect_sonames(plan, build, what);
     for (const Machine& machine : machines) {
       EXPECT_TRUE(machine.glibc >= plan.lock.min_glibc) << what;

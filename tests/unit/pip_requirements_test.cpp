@@ -46,9 +46,9 @@ const Catalog& with_addon() {
     Catalog result = catalog();
     Framework addon{.name = "addon", .distributions = {"addon"}};
     addon.builds.push_back(
-        {.releases = {Version("1.0.0")}, .variant = "cu118", .through = "torch"});
+        {.releases = {Version("1.0.0")}, .variant = "cu118", .dependencies = {{"torch"}}});
     addon.builds.push_back(
-        {.releases = {Version("2.0.0")}, .variant = "cu128", .through = "torch"});
+        {.releases = {Version("2.0.0")}, .variant = "cu128", .dependencies = {{"torch"}}});
     result.frameworks.push_back(addon);
     return result;
   }();

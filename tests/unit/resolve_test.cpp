@@ -109,6 +109,7 @@ TEST(Resolver, AnUnreachableGpuIsRefusedWithTheNearestReleaseThatReachesIt) {
   const auto refusal = std::get<Refusal>(outcome("torch==2.4", "580.65.06", {"RTX 5090"}));
   EXPECT_EQ(refusal.obstacle.code, "gpu_too_new");
   EXPECT_TRUE(refusal.hints.front().ends_with("gpuenv plan torch==2.7")) << refusal.hints.front();
+  EXPECT_EQ(refusal.hints.size(), 1U) << refusal.hints.back();
 }
 
 TEST(Resolver, BareComponents) {
@@ -147,9 +148,9 @@ TEST(Resolver, ForwardCompatibilityIsForDataCentreGpusOnOlderDrivers) {
   EXPECT_TRUE(offered("A100"));
   EXPECT_FALSE(offered("RTX 4090"));
   EXPECT_EQ(summary(outcome("cuda==13.0 cuda-compat", "535.54.03", {"A100"})),
-            "cuda=13.0 cuda-compat=595.45");
+            "cuda=13.0 cuda-compat=595.45 ended_branch");
   EXPECT_EQ(summary(outcome("cuda==12.9 cuda-compat", "535.54.03", {"V100"})),
-            "cuda=12.9 cuda-compat=575.57");
+            "cuda=12.9 cuda-compat=575.57 ended_branch");
   EXPECT_EQ(summary(outcome("cuda==13.0 cuda-compat", "535.54.03", {"RTX 4090"})),
             "refused: no_forward_compatibility");
   EXPECT_EQ(summary(outcome("cuda==13.0 cuda-compat", "615.71.10", {"A100"})),
