@@ -63,12 +63,35 @@ def component_table(bundles: list[Json]) -> list[str]:
     return lines
 
 
+def package_table(packages: list[Json]) -> list[str]:
+    lines = [
+        "| Package | Releases | Prebuilt | Compiled | Real wheels read |",
+        "|---|---|---|---|---|",
+    ]
+    for package in packages:
+        builds = package["builds"]
+        releases = sorted({r for build in builds for r in build["releases"]}, key=version_key)
+        compiles = {build.get("compiles") for build in builds}
+        when = {"install": "at install", "first_use": "at first use"}
+        cells = [
+            package["name"],
+            f"{releases[0]} to {releases[-1]}",
+            "yes" if None in compiles else "-",
+            ", ".join(text for key, text in when.items() if key in compiles) or "-",
+            str(len({build["verified"] for build in builds if "verified" in build})),
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return lines
+
+
 def page() -> str:
     builds: dict[str, list[Json]] = defaultdict(list)
     for document in documents("compat"):
         if document["kind"] == "framework":
             builds[document["name"]] += document["builds"]
     lines = [INTRODUCTION, "## Components\n", *component_table(documents("manifests"))]
+    packages = [document for document in documents("compat") if document["kind"] == "package"]
+    lines += ["\n## Packages built on PyTorch\n", *package_table(packages)]
     for name in sorted(builds):
         lines += [f"\n## {name}\n", *framework_table(builds[name])]
     return "\n".join(lines) + "\n"
