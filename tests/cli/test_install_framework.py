@@ -99,6 +99,7 @@ def test_every_install_command_of_the_matrix_is_understood(researcher):
         "".join(c for c in build["install"] if not c.isdigit()): build["install"]
         for file in (REPOSITORY / "compat").glob("*.json")
         for build in json.loads(file.read_text()).get("builds", [])
+        if "install" in build
     }
     for command in commands.values():
         edit_framework(researcher, install=command.replace("{version}", "1.0"))

@@ -101,7 +101,7 @@ def test_every_host_constrains_the_plan(user):
         (["tensorflwo==2.4"], "unknown_framework", "did you mean tensorflow?"),
         (["tensorflow2.4"], "unknown_framework", "did you mean tensorflow==2.4?"),
         (["tensorflow==2.40"], "unknown_version", "tensorflow==2.22"),
-        (["tensorflow==2.4.9"], "unknown_version", "tensorflow==2.4.4 and tensorflow==2.5.0"),
+        (["tensorflow==2.0.9.*"], "unknown_version", "tensorflow==2.0.4 and tensorflow==2.1.0"),
         (["tensorflow==1.4"], "unknown_version", "tensorflow==1.13"),
         (["tensorflow==two"], "bad_version", "'==two' is not a version"),
         ([], "bad_requirement", "no requirement"),
