@@ -14,8 +14,18 @@ from support.user import User  # noqa: E402
 THREADED = ("apply", "bad_", "download", "export", "fetch", "nvidia_source", "selftest")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--one-case", action="store_true", help="run one case of each test")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--one-case"):
+        cases = {}
+        for item in items:
+            if not item.get_closest_marker("slow"):
+                cases.setdefault((item.path, item.originalname), item)
+        items[:] = cases.values()
     for item in items:
         if item.path.stem.removeprefix("test_").startswith(THREADED):
             item.add_marker(pytest.mark.threaded)

@@ -25,7 +25,10 @@ std::vector<Row> framework_rows(const Requirement& requirement, const Context& c
   Search search({requirement}, context);
   for (const Pick& pick : picks_within(requirement, *context.catalog.framework(requirement.name))) {
     const bool seen = std::ranges::any_of(rows, [&](const Row& row) {
-      return row.build->variant == pick.build->variant && row.version.in_series(series_of(pick));
+      // The rows of a package's series may pin different releases of torch.
+      const bool alike = pick.framework->is_package ? row.build == pick.build
+                                                    : row.build->variant == pick.build->variant;
+      return alike && row.version.in_series(series_of(pick));
     });
     if (seen) continue;
     const Requirement exact{requirement.name, VersionRange(pick.release.text()),

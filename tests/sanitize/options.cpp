@@ -9,7 +9,7 @@
 
 extern "C" {
 
-const char* __asan_default_options() { return COMMON; }
+const char* __asan_default_options() { return COMMON ":malloc_context_size=8"; }
 const char* __ubsan_default_options() { return COMMON ":print_stacktrace=1"; }
 const char* __tsan_default_options() { return COMMON ":atexit_sleep_ms=0"; }
 

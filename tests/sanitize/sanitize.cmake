@@ -29,6 +29,11 @@ foreach(target IN LISTS product fuzzers ITEMS unit_tests pep_answers canary)
   endif()
 endforeach()
 
+# Every command starts by decoding the catalog, and parses each version in it.
+set_target_properties(catalog_encoding gpuenv_base PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+target_compile_options(catalog_encoding PRIVATE -O2)
+target_compile_options(gpuenv_base PRIVATE -O1)
+
 # What libFuzzer steers by. -fsanitize=fuzzer-no-link would not go with the precompiled header.
 if(GPUENV_SANITIZE MATCHES address)
   foreach(target IN LISTS fuzzers ITEMS gpuenv_archive gpuenv_doctor gpuenv_loader)
