@@ -9,6 +9,8 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -68,7 +70,12 @@ int link(const char* from, const char* to) noexcept {
 int symlink(const char* from, const char* to) noexcept {
   return commit_fails() ? -1 : REAL(symlink)(from, to);
 }
-int mkdir(const char* path, mode_t mode) noexcept { return full() ? -1 : REAL(mkdir)(path, mode); }
+
+// A sanitizer makes sure of its reports' folder before it lets anything else be called.
+int mkdir(const char* path, mode_t mode) noexcept {
+  const bool exists = ::syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0;
+  return !exists && full() ? -1 : static_cast<int>(::syscall(SYS_mkdirat, AT_FDCWD, path, mode));
+}
 
 int unlink(const char* path) noexcept {
   count_change();
