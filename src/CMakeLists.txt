@@ -79,7 +79,7 @@ gpuenv_embed(selftest selftest_sources selftest/sources.hpp "src/selftest/kernel
 gpuenv_module(engine USES python selftest)
 
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-gpuenv_module(doctor USES resolve probe OUTSIDE PkgConfig::re2)
+gpuenv_module(doctor USES inspect OUTSIDE PkgConfig::re2)
 gpuenv_embed(doctor builtin_doctor_data doctor/data.hpp "compat/doctor/*.json")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -56,7 +56,7 @@ DoctorData read_doctor_data(const std::vector<DataFile>& files) {
   for (const DataFile& file : files) {
     const JsonIn json = JsonIn::parse(file.text, file.origin, "bad_data");
     json.check_schema();
-    json.allow_keys({"schema", "recipes", "openers", "tolerated", "torch_symbols", "helpers", "ptx",
+    json.allow_keys({"schema", "recipes", "openers", "tolerated", "torch_symbols", "helpers",
                      "causes", "signatures"});
     for (const JsonIn& item : json.items("recipes"))
       doctor_data.recipes.push_back(read_recipe(item));
@@ -68,8 +68,6 @@ DoctorData read_doctor_data(const std::vector<DataFile>& files) {
       doctor_data.torch_symbols.push_back(pattern);
     for (const auto& [name, item] : json.members("helpers"))
       doctor_data.helpers[name] = item.text();
-    for (const auto& [isa, item] : json.members("ptx"))
-      doctor_data.cuda_of_ptx[Version(isa)] = item.version();
     for (const auto& [code, item] : json.members("causes"))
       doctor_data.causes[code] = {item["summary"].text(), item["fix"].text()};
     for (const JsonIn& item : json.items("signatures")) signatures.push_back(item);

@@ -64,7 +64,6 @@ struct DoctorData {
   Strings torch_symbols;                     // Patterns.
   std::map<std::string, std::string>
       helpers;  // Programs that preloaded tools run, to the component.
-  std::map<Version, Version> cuda_of_ptx;
   std::map<std::string, Cause> causes;
   std::vector<Signature> signatures;
 };

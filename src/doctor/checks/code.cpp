@@ -5,6 +5,7 @@
 #include "doctor/checks/checks.hpp"
 #include "doctor/remedies.hpp"
 #include "doctor/setup/copies.hpp"
+#include "inspect/rules.hpp"
 #include "loader/gpu_code.hpp"
 #include "resolve/fit.hpp"
 
@@ -51,7 +52,7 @@ void judge_cuda(const Setup& setup, const Workload& workload, const Code& code, 
   // A vendor library keeps each architecture in fatbins of its own, and picks among them.
   if (native && (number == 0 || code.vendor)) return;
   const Version isa(fmt::format("{}.{}", number / 100, number % 100));
-  const auto cuda = setup.doctor_data.cuda_of_ptx.find(isa);
+  const auto cuda = inspect_rules().cuda_of_ptx.find(isa);
   const Version ceiling = cuda_ceiling(setup.catalog, node);
   const bool older = !targets.empty() && gpu.capability < targets.back();
   Finding finding{older ? "gpu_too_old" : "gpu_too_new",
@@ -62,7 +63,7 @@ void judge_cuda(const Setup& setup, const Workload& workload, const Code& code, 
                                enumerate(code.files))}};
   std::string otherwise =
       fmt::format("install or compile a build with code for {}", target_of(gpu));
-  if (cuda != setup.doctor_data.cuda_of_ptx.end() && ceiling.known() && ceiling < cuda->second) {
+  if (cuda != inspect_rules().cuda_of_ptx.end() && ceiling.known() && ceiling < cuda->second) {
     finding.code = "ptx_newer_than_driver";
     if (native) finding.severity = Severity::warning;
     finding.message =
