@@ -71,8 +71,21 @@ class Finder {
   }
 
  private:
+  // A library has several names in one folder, so each folder's own links are followed only once.
+  fs::path resolve(const fs::path& path) {
+    const auto [folder, fresh] = real_folders_.try_emplace(path.parent_path());
+    if (fresh) folder->second = root_.resolve(folder->first);
+    std::string name = path.filename();
+    for (int hop = 0; hop < 4 && !folder->second.empty() && !contains(name, "/"); ++hop) {
+      fs::path file = folder->second / name;
+      name = link_target(root_ / file);
+      if (name.empty()) return seen_.contains(file) || name_taken(root_ / file) ? file : fs::path();
+    }
+    return root_.resolve(path);
+  }
+
   void add(const fs::path& path, const Component& component, const std::string& toolkit) {
-    const fs::path real = root_.resolve(path);
+    const fs::path real = resolve(path);
     if (real.empty() || contains(real.string(), "/stubs/") || !seen_.insert(real).second) return;
     FoundFile file{.component = component.name, .path = real, .toolkit = toolkit};
     if (contains(path.filename().string(), ".so")) {
@@ -93,6 +106,7 @@ class Finder {
   const Root& root_;
   const Catalog& catalog_;
   std::set<fs::path> seen_;
+  std::map<std::string, fs::path> real_folders_;
 };
 
 void tell_cudnn(const fs::path& path) {
