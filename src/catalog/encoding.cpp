@@ -42,14 +42,15 @@ void load(Coder& coder, VersionRange& range) {
 
 GPUENV_FIELDS(Need, family, tested, range)
 GPUENV_FIELDS(Prerequisite, name, range, variants, optional)
-GPUENV_FIELDS(Build, releases, variant, package, is_default, own_libraries, python, install, needs,
-              sonames, also, sass, ptx, partly_ptx, gfx, glibc, arch, multi_gpu, min_capability,
-              max_capability, compiles, dependencies, follows)
+GPUENV_FIELDS(Build, releases, variant, package, is_default, own_libraries, lends, python, install,
+              needs, sonames, also, sass, ptx, partly_ptx, gfx, glibc, arch, multi_gpu,
+              min_capability, max_capability, compiles, dependencies, follows, is_program)
 GPUENV_FIELDS(Framework, name, aliases, distributions, builds, is_package)
 GPUENV_FIELDS(Pin, framework, releases, requirement)
 GPUENV_FIELDS(Family, name, title, role, platform, aliases, anchor, elsewhere)
 GPUENV_FIELDS(VersionCall, file, kind, symbol)
-GPUENV_FIELDS(Component, name, title, family, files, folder, needs, version_calls)
+GPUENV_FIELDS(WheelFolder, cuda, folder)
+GPUENV_FIELDS(Component, name, title, family, files, folder, needs, version_calls, wheel_folders)
 GPUENV_FIELDS(GpuFloor, family, range, min_capability)
 GPUENV_FIELDS(KnownFault, family, range, capability, effect)
 GPUENV_FIELDS(ToolkitRule, cuda, min_driver, min_wsl_driver, full_driver, max_gcc, compat_branches)

@@ -169,6 +169,7 @@ Exit run_apply(const Invocation& invocation, const ApplyArguments& given) {
                .unset = arguments.unset,
                .set = settings_to_set(arguments),
                .steps = asked_steps(invocation.environment, arguments),
+               .python = arguments.request.python,
                .unfinished = arguments.drop_unfinished ? FollowUp::Unfinished::drop
                                                        : FollowUp::Unfinished::resume,
                .proof = proof,

@@ -11,11 +11,11 @@ namespace {
 
 Lock stored_lock(const Invocation& invocation, const RequestArguments& request, std::string path,
                  const std::optional<Prefix>& prefix) {
-  if (request.machines.given() || request.reuse_system || !request.with.empty() ||
-      !request.source.empty()) {
+  if (request.machines.given() || request.reuse_system || request.own_libraries ||
+      !request.with.empty() || !request.source.empty()) {
     throw bad_input("usage",
-                    "--with, --source, --reuse-system, --driver, --gpu and --host shape a plan, "
-                    "and a lock is already planned",
+                    "--with, --source, --reuse-system, --own-libraries, --driver, --gpu and --host "
+                    "shape a plan, and a lock is already planned",
                     {"give them to gpuenv plan, or add a requirement to this command"});
   }
   if (path.empty() && is_file("gpuenv.lock")) path = "./gpuenv.lock";

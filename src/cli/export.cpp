@@ -75,9 +75,15 @@ void warn_of_limits(const Output& output, const Generation& generation) {
   const Lock lock = lock_of(generation);
   if (is_python_environment(generation.prefix))
     output.warning("the image holds the GPU libraries, and not the prefix's Python environment");
-  if (!lock.library_path && !lock.frameworks.empty())
+  if (!lock.borrowed.empty()) {
+    output.warning(
+        fmt::format("the image does not hold the libraries that the prefix borrows from {}; apply "
+                    "with --own-libraries to get them",
+                    enumerate(lenders_of(lock))));
+  } else if (!lock.library_path && !lock.frameworks.empty()) {
     output.warning(
         "the framework's wheel brings its own libraries, so the image does not hold them");
+  }
   if (const auto compat = lock.versions.find("cuda-compat"); compat != lock.versions.end()) {
     output.warning(fmt::format(
         "the image's environment has cuda-compat on its path, which breaks drivers newer than {}",

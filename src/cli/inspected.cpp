@@ -103,6 +103,7 @@ Inspected::Inspected(const Invocation& invocation, const Strings& binaries,
       python.distributions.push_back({subject.name, subject.version, subject.path});
     }
   }
+  lender_ = lender_among(packages, catalog);
   // Python's packages do not serve a program, but they do serve a framework's extension.
   const std::vector<Subject> none;
   for (const Subject& subject : programs) {
@@ -185,6 +186,11 @@ void Inspected::complete(Plan& plan, const Catalog& catalog, const Site& site) c
                     [&](const Step& step) { return step.origin == row.framework.name; });
     for (const Step& step : notes.served) {
       if (!has(plan.steps, step.component, &Step::component)) plan.steps.push_back(step);
+    }
+    for (const Borrowed& file : notes.borrowed) {
+      if (!has(plan.lock.borrowed, file.soname, &Borrowed::soname) &&
+          !(plan.lock.library_path && has(plan.lock.sonames, file.soname)))
+        plan.lock.borrowed.push_back(file);
     }
     // The resolver has not held the toolkit of one that stands aside against the driver.
     const Need& need = build->needs.front();

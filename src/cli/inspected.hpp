@@ -18,6 +18,8 @@ class Inspected {
 
   [[nodiscard]] bool empty() const { return rows_.empty(); }
 
+  [[nodiscard]] const Lender& lender() const { return lender_; }
+
   // Adds the subjects to the requirements, and returns the catalog with a row for each.
   Catalog add_to(Requirements& requirements, Catalog catalog);
 
@@ -35,6 +37,7 @@ class Inspected {
   void pass_over_cpu_builds(PythonEnvironment& python);
 
   std::vector<Row> rows_;
+  Lender lender_;
   std::vector<Remark> warnings_;
 };
 

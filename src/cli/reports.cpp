@@ -88,6 +88,7 @@ JsonOut to_json(const Plan& plan, const Catalog& catalog) {
       add_once(pins, pin);
   }
   return to_json(plan.lock)
+      .set("schema", current_schema)
       .set("kind", "plan")
       .set("pins", pins)
       .set("install", install_commands(plan.lock, catalog))

@@ -58,7 +58,9 @@ struct WholeRequest {
 
 WholeRequest read_request(const Invocation& invocation, const RequestArguments& arguments,
                           const Catalog& catalog, const Site& site) {
-  Request request{.reuse_system = arguments.reuse_system, .source = lower(arguments.source)};
+  Request request{.reuse_system = arguments.reuse_system,
+                  .source = lower(arguments.source),
+                  .borrow = !arguments.own_libraries};
   if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
     throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
                     {"the sources are conda-forge, pypi, nvidia and amd"});
@@ -74,6 +76,7 @@ WholeRequest read_request(const Invocation& invocation, const RequestArguments& 
     python = {};
   }
   Inspected inspected(invocation, arguments.binaries, python, request.requirements, catalog, site);
+  request.installed_libraries = inspected.lender();
   for (const Requirement& next : from_python(python, request.requirements, catalog)) {
     request.requirements.push_back(next);
     request.installed.push_back(next.name);
@@ -107,7 +110,9 @@ Options request_options(RequestArguments& arguments) {
        &arguments.with},
       {"--source", "NAME", "Prefer archives from conda-forge, pypi or nvidia", &arguments.source},
       {"--reuse-system", "", "Link to fitting libraries of the machine; download only the rest",
-       &arguments.reuse_system}};
+       &arguments.reuse_system},
+      {"--own-libraries", "", "Give a framework its libraries, even those that a wheel brings",
+       &arguments.own_libraries}};
 }
 
 bool names_requirements(const RequestArguments& arguments) {

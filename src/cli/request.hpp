@@ -16,6 +16,7 @@ struct RequestArguments {
   Strings with;
   std::string source;
   bool reuse_system = false;
+  bool own_libraries = false;
   MachineArguments machines;
 };
 

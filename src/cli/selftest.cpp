@@ -55,7 +55,10 @@ Exit show_selftest(const Invocation& invocation, const SelftestArguments& argume
   const Catalog catalog =
       arguments.python.empty() ? load_catalog_for(invocation, {}) : load_catalog(invocation);
   TestedPrefix subject{
-      generation.folder, lock, catalog,
+      generation.folder,
+      packages_link(generation.prefix),
+      lock,
+      catalog,
       activated(invocation.environment, lock, generation.prefix, generation.folder),
       !arguments.no_gpu};
   if (!arguments.python.empty()) add_python(subject, invocation, arguments);

@@ -4,6 +4,7 @@
 #include "cli/inputs.hpp"
 #include "cli/reports.hpp"
 #include "engine/journal.hpp"
+#include "prefix/activation.hpp"
 #include "prefix/external_files.hpp"
 #include "prefix/prefix_lock.hpp"
 #include "prefix/repair.hpp"
@@ -130,6 +131,12 @@ Exit run_status(const Invocation& invocation, const StatusArguments& arguments) 
   output.line(fmt::format(
       "{} libraries, {}{}", lock.sonames.size(), format_bytes(disk_size(lock)),
       lock.min_driver.known() ? ", for driver " + lock.min_driver.text() + " or newer" : ""));
+  if (!lock.borrowed.empty()) {
+    const fs::path packages = real_path(packages_link(prefix.folder()));
+    output.line(
+        fmt::format("borrows libraries from {}, {}", enumerate(lenders_of(lock)),
+                    packages.empty() ? "but no Python is known" : "in " + packages.string()));
+  }
   for (const auto& [name, value] : lock.settings)
     output.line(fmt::format("sets {}={}", name, shell_word(value)));
   Strings used_by;
@@ -158,6 +165,7 @@ Exit run_status(const Invocation& invocation, const StatusArguments& arguments) 
 
   const JsonOut json =
       to_json(lock)
+          .set("schema", current_schema)
           .set("kind", "status")
           .set("prefix", prefix.folder().string())
           .set("generation", current.number)

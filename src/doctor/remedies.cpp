@@ -23,22 +23,26 @@ std::string install_line(const Setup& setup, const std::string& framework, const
   return setup.catalog.install_command(framework, release, install, pip_command(setup));
 }
 
-// The newest releases that have these sonames, for a program that the catalog does not know.
+// The releases that have these sonames, for a program that the catalog does not know. The site is
+// left out of it, so that a refusal can name a release.
 Requirements requirements_for(const Setup& setup, const Strings& sonames) {
-  std::map<std::string, Version> newest;
-  for (const Bundle& bundle : setup.catalog.bundles) {
-    Strings wanted;
-    for (const std::string& soname : sonames) {
-      const Component* component = component_of(setup, soname);
-      if (component != nullptr && component->family == bundle.family) wanted.push_back(soname);
-    }
-    if (!wanted.empty() && std::all_of(wanted.begin(), wanted.end(), [&](const std::string& name) {
-          return provides(bundle, name);
-        }))
-      newest[bundle.family] = std::max(newest[bundle.family], bundle.version);
+  Requirements libraries;
+  for (const std::string& soname : sonames) {
+    const auto has_it = [&](const Bundle& bundle) { return provides(bundle, soname); };
+    const Component* component = component_of(setup, soname);
+    if (component != nullptr && std::ranges::any_of(setup.catalog.bundles, has_it))
+      libraries.push_back({.name = component->name, .sonames = {soname}});
   }
+  if (libraries.empty()) return {};
+  const auto outcome = resolve({libraries}, setup.catalog, {setup.site.arch, {Node()}});
+  const Plan* plan = std::get_if<Plan>(&outcome);
+  if (plan == nullptr) return {};
   Requirements requirements;
-  for (const auto& [family, version] : newest) {
+  for (const auto& [family, version] : plan->lock.versions) {
+    const auto in_family = [&, &family = family](const Requirement& library) {
+      return setup.catalog.family_holding(library.name)->name == family;
+    };
+    if (std::ranges::none_of(libraries, in_family)) continue;
     // Where the soname allows it, leave the minor release to the driver and the GPUs.
     const bool exact =
         family == "cuda" && (version.part(0) < 11 || version.head(2) == Version("11.0"));

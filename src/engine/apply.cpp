@@ -5,6 +5,7 @@
 #include "engine/garbage.hpp"
 #include "prefix/activation.hpp"
 #include "prefix/hooks.hpp"
+#include "python/borrowing.hpp"
 #include "sys/access.hpp"
 
 namespace gpuenv {
@@ -21,6 +22,13 @@ Lock wanted_lock(const EngineContext& context, const ApplyRequest& request, cons
   }
   for (const auto& [name, value] : request.set) lock.settings[name] = value;
   return lock;
+}
+
+Steps steps_for(const EngineContext& context, const ApplyRequest& request, const Lock& lock) {
+  Steps steps = request.steps;
+  if (!lock.borrowed.empty() && !request.python.empty())
+    steps.packages = lending_folder(lock, request.python, context.environment);
+  return steps;
 }
 
 Strings reasons_to_change(const Prefix& prefix, const Lock& lock, const std::vector<Drift>& drift) {
@@ -66,7 +74,8 @@ Apply::Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest re
       earlier_(prefix.current()),
       drift_(earlier_ ? prefix.drift() : std::vector<Drift>()),
       reasons_(reasons_to_change(prefix, lock_, drift_)),
-      follow_up_(context, prefix, transaction_, lock_, request_.steps, request_.unfinished),
+      follow_up_(context, prefix, transaction_, lock_, steps_for(context, request_, lock_),
+                 request_.unfinished),
       store_(context.environment) {
   if (has(drift_, "moved", &Drift::kind)) warn_of_move(context, prefix.folder());
   if (earlier_ && earlier_lock().platform.empty()) warn_of_lost_settings(context, *earlier_);
@@ -135,8 +144,8 @@ void Apply::download(const std::function<void(const Progress&)>& report) {
 void Apply::prove(const fs::path& folder) {
   if (request_.proof == Proof::skip) return;
   const Catalog catalog = context_.catalog_for({});
-  report_ = selftest(
-      {folder, lock_, catalog, activated(context_.environment, lock_, prefix_.folder(), folder)});
+  report_ = selftest({folder, follow_up_.packages(), lock_, catalog,
+                      activated(context_.environment, lock_, prefix_.folder(), folder)});
   if (report_.count(Status::failed) > 0) {
     const Error error = selftest_failure(report_).with_hint("the prefix was left as it was");
     throw error.with_hint(

@@ -23,6 +23,7 @@ struct ApplyRequest {
   Strings unset;
   Environment set;
   Steps steps;
+  fs::path python;  // The environment that the frameworks are in, or will be in, if one is named.
   FollowUp::Unfinished unfinished = FollowUp::Unfinished::resume;
   Proof proof = Proof::without_gpu_if_none;
   FetchSettings fetch;

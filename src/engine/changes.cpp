@@ -33,6 +33,10 @@ Holdings components_of(const Lock& lock) {
   }
   for (const SystemFile& file : lock.system)
     add(file.component, file.version, file.file.substr(0, file.file.rfind('/')));
+  for (const Borrowed& file : lock.borrowed) {
+    add_once(holdings[file.component].versions, "borrowed from " + file.lender);
+    add_once(holdings[file.component].origins, file.folder);
+  }
   return holdings;
 }
 

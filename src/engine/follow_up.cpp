@@ -6,6 +6,7 @@
 #include "prefix/hooks.hpp"
 #include "prefix/repair.hpp"
 #include "probe/python.hpp"
+#include "python/borrowing.hpp"
 #include "sys/access.hpp"
 #include "sys/interrupt.hpp"
 
@@ -66,6 +67,8 @@ FollowUp::FollowUp(const EngineContext& context, const Prefix& prefix,
     resume(installing, [&] { add_python(*left.python, with_kernel); });
   }
   if (python_waits_) return;
+  // The Python step makes the link itself, before it imports anything.
+  if (!python_) add_packages(asked.packages.empty() ? left.packages : asked.packages);
   if (asked.hook) add_hook();
   if (left.hook && !asked.hook) resume("hooking the environment", [&] { add_hook(); });
   for (const KernelStep& kernel : asked.kernels) add_kernel(kernel);
@@ -122,6 +125,27 @@ void FollowUp::add_python(const PythonStep& step, bool with_kernel) {
   steps_.python = step;
 }
 
+void FollowUp::add_packages(fs::path folder) {
+  if (lock_.borrowed.empty()) return;
+  const fs::path link = packages_link(prefix_.folder());
+  const fs::path linked = link_target(link).empty() ? fs::path() : real_path(link);
+  const fs::path own = prefix_.folder() / "bin/python";
+  if (folder.empty() && linked.empty() && is_python_environment(prefix_.folder()) && is_file(own))
+    folder = lending_folder(lock_, own, {});
+  if (folder != linked) steps_.packages = folder;
+  if (!folder.empty() || !linked.empty()) return;
+  context_.warn(
+      {"no_python",
+       fmt::format("the plan borrows libraries from {0}, and no Python is known to find them in. "
+                   "Until you name one with --python or add --install-framework, a program must "
+                   "import {0} first; --own-libraries avoids that",
+                   enumerate(lenders_of(lock_)))});
+}
+
+fs::path FollowUp::packages() const {
+  return steps_.packages.empty() ? packages_link(prefix_.folder()) : steps_.packages;
+}
+
 void FollowUp::add_hook() {
   if (!python_ || python_->source.kind == PythonSource::Kind::prefix)
     (void)rewrites_to_hook(prefix_.folder());
@@ -172,6 +196,7 @@ std::vector<fs::path> FollowUp::kernels_to_write() const {
 
 Changes FollowUp::changes(std::optional<std::uint64_t> number) const {
   Changes changes;
+  if (!steps_.packages.empty()) changes.push_back(change_to(packages_link(prefix_.folder())));
   for (const fs::path& file : modulefiles_to_write(number)) changes.push_back(change_to(file));
   if (!python_waits_ && steps_.hook && is_python_environment(prefix_.folder())) {
     for (const auto& [file, text] : rewrites_to_hook(prefix_.folder()))
@@ -214,6 +239,11 @@ void FollowUp::refresh_modulefiles(const Generation& current, bool all, Followed
 FollowedUp FollowUp::run(const Generation& current) {
   const UmaskOf modes(current.folder);
   FollowedUp done;
+  if (const fs::path folder = std::exchange(steps_.packages, {}); !folder.empty()) {
+    run_step(current, steps_, [&] {
+      if (const auto file = link_packages(prefix_.folder(), folder)) context_.kept(*file);
+    });
+  }
   refresh_modulefiles(current, false, done);
   while (!steps_.modulefiles.empty()) {
     const fs::path file = steps_.modulefiles.front();

@@ -31,6 +31,8 @@ class FollowUp {
   // What to record before the switch.
   [[nodiscard]] const Steps& steps() const { return steps_; }
   [[nodiscard]] const std::optional<PythonPlan>& python() const { return python_; }
+  // The folder that libraries are borrowed from once the steps have run, as far as that is known.
+  [[nodiscard]] fs::path packages() const;
   // The files that the steps write. `number` is that of the generation that is to be current, or
   // absent for a new one.
   [[nodiscard]] Changes changes(std::optional<std::uint64_t> number) const;
@@ -43,6 +45,7 @@ class FollowUp {
  private:
   void add_modulefile(const fs::path& file);
   void add_python(const PythonStep& step, bool with_kernel);
+  void add_packages(fs::path folder);
   void add_hook();
   void add_kernel(KernelStep step);
   void claim(const fs::path& file) const;

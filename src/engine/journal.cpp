@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "prefix/activation.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -32,6 +34,7 @@ std::string text_of(const Steps& steps, const fs::path& prefix) {
                                         {"offline", steps.python->offline},
                                         {"wheel_folders", steps.python->wheel_folders}}));
   }
+  if (!steps.packages.empty()) json.set("packages", file(steps.packages));
   return json.pretty();
 }
 
@@ -39,6 +42,7 @@ std::string text_of(const Steps& steps, const fs::path& prefix) {
 
 std::vector<StepName> names_of(const Steps& steps, const fs::path& prefix) {
   std::vector<StepName> names;
+  if (!steps.packages.empty()) names.push_back({"packages", packages_link(prefix)});
   for (const fs::path& file : steps.modulefiles) names.push_back({"modulefile", file});
   if (steps.python) names.push_back({"python", prefix});
   if (steps.hook) names.push_back({"hook", prefix});
@@ -55,9 +59,9 @@ Steps pending_steps(const Generation& generation) {
   if (!name_taken(file)) return {};
   const JsonIn json = JsonIn::parse(read_file(file), file, "bad_journal");
   json.check_schema();
-  json.allow_keys({"schema", "modulefiles", "python", "hook", "kernels"});
+  json.allow_keys({"schema", "modulefiles", "python", "hook", "kernels", "packages"});
   const auto path = [&](const std::string& text) { return restored(text, generation.prefix); };
-  Steps steps{.hook = json.flag("hook")};
+  Steps steps{.hook = json.flag("hook"), .packages = path(json.text("packages"))};
   for (const std::string& text : json.texts("modulefiles")) steps.modulefiles.push_back(path(text));
   if (const auto python = json.find("python")) {
     steps.python = {path(python->text("interpreter")), python->flag("offline"),

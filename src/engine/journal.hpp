@@ -28,14 +28,15 @@ struct Steps {
   std::optional<PythonStep> python;
   bool hook = false;
   std::vector<KernelStep> kernels;
+  fs::path packages;  // The folder to borrow libraries from.
 
   [[nodiscard]] bool empty() const {
-    return modulefiles.empty() && !python && !hook && kernels.empty();
+    return modulefiles.empty() && !python && !hook && kernels.empty() && packages.empty();
   }
 };
 
 struct StepName {
-  std::string step;  // "modulefile", "python", "hook" or "kernel".
+  std::string step;  // "modulefile", "python", "hook", "kernel" or "packages".
   fs::path path;     // The file that it writes, or the prefix.
 };
 

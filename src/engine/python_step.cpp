@@ -4,6 +4,7 @@
 
 #include "model/pip_calls.hpp"
 #include "prefix/activation.hpp"
+#include "python/borrowing.hpp"
 #include "python/guard.hpp"
 #include "python/packages.hpp"
 #include "python/venv.hpp"
@@ -77,6 +78,10 @@ InstalledPython install_python(const EngineContext& context, const Generation& g
       context.kept(file);
   }
   run_pip(context, prefix, plan, clients);
+  if (!lock.borrowed.empty()) {
+    if (const auto file = link_packages(prefix, lending_folder(lock, installed.executable, {})))
+      context.kept(*file);
+  }
   const Environment active = activated(context.environment, lock, prefix, generation.folder);
   for (const LockedFramework& framework : lock.frameworks) {
     if (!framework.install.empty() && try_import(installed.executable, framework.name, active))

@@ -145,6 +145,8 @@ void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& 
   if (current) sweeper.remove_whole(journal_file(*current));
   sweeper.rewrite(rewrites_to_unhook(prefix.folder()));
   remove_external_files(prefix.folder(), sweeper);
+  if (const fs::path link = packages_link(prefix.folder()); !link_target(link).empty())
+    sweeper.remove_whole(link);
   remove_marker(prefix.folder() / unfinished_venv, sweeper);
   for (const Generation& generation : prefix.generations())
     sweeper.remove_recorded(generation.folder);

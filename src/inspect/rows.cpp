@@ -25,6 +25,17 @@ Version supplied_version(const Subject& supplier) {
   return uses_gpu(supplier) ? Version() : Version::parse(supplier.version).value_or(Version());
 }
 
+// Nothing if the loader's path cannot name its folder.
+std::optional<Borrowed> loan_of(const Subject& lender, const Library& library,
+                                const std::string& soname, const Catalog& catalog) {
+  const Component* component = catalog.component_of(soname);
+  const std::string folder = fs::path(library.path).parent_path();
+  if (component == nullptr || !can_be_borrowed(folder) || contains(folder, "..") ||
+      folder.starts_with('/'))
+    return std::nullopt;
+  return Borrowed{component->name, lender.name, folder, soname};
+}
+
 bool declares(const Subject& subject, const std::string& package) {
   return std::ranges::any_of(subject.requirements, [&](const std::string& line) {
     return package_name(line.substr(0, line.find_first_of("<>=!~[(; "))) == package;
@@ -136,25 +147,15 @@ class RowMaker {
   void add_served(BuildNotes& notes, const Summary& summary, const Served& served) const {
     const Subject& supplier = *served.supplier;
     const Component* component = catalog_.component_of(served.soname);
-    if (component != nullptr && has(notes.served, component->name, &Step::component)) return;
-    if (component != nullptr) {
+    if (component != nullptr && !has(notes.served, component->name, &Step::component)) {
       notes.served.push_back({component->name, component->title, served.soname, "", "wheel",
                               supplied_version(supplier), supplier.name});
     }
     // A framework loads its libraries before its extensions, and a package finds those it declares.
-    if (!summary.binding.framework.empty() || declares(subject_, "torch") ||
-        declares(subject_, supplier.name) || !has(summary.sonames, served.soname))
-      return;
-    const fs::path file =
-        fs::path(supplier.path).parent_path() / brought_library(supplier, served.soname)->path;
-    notes.warnings.push_back(
-        {"served_by_wheel",
-         fmt::format("{} gets {} from {}, which it does not declare; if it does not find it, {}",
-                     label_, served.soname, supplier.name,
-                     supplier.kind == Subject::Kind::distribution
-                         ? "import torch first or add " + file.parent_path().string() +
-                               " to LD_LIBRARY_PATH"
-                         : std::string("add that package's folder to LD_LIBRARY_PATH"))});
+    if (!summary.binding.framework.empty() || declares(subject_, supplier.name)) return;
+    const Library& library = *brought_library(supplier, served.soname);
+    if (const auto loan = loan_of(supplier, library, served.soname, catalog_))
+      notes.borrowed.push_back(*loan);
   }
 
   const Subject& subject_;
@@ -187,6 +188,26 @@ bool uses_gpu(const Subject& subject) {
   });
 }
 
+Lender lender_among(const std::vector<Subject>& packages, const Catalog& catalog) {
+  Lender lender;
+  for (const Subject& package : packages) {
+    const Version version = supplied_version(package);
+    for (const Library& library : version.known() ? package.libraries : std::vector<Library>()) {
+      const auto loan = loan_of(package, library, library.file_name(), catalog);
+      if (!loan || library.soname != loan->soname) continue;
+      const Family& family = *catalog.family_holding(loan->component);
+      // Of two releases side by side, the files of one could be taken for the other's.
+      if (family.anchor == loan->component &&
+          lender.versions.try_emplace(family.name, version).first->second != version)
+        return {};
+      lender.files.push_back(*loan);
+    }
+  }
+  const auto cuda = lender.versions.find("cuda");
+  return cuda != lender.versions.end() && catalog.toolkit(cuda->second) != nullptr ? lender
+                                                                                   : Lender();
+}
+
 Row row_of(const Subject& subject, const std::vector<Subject>& neighbours, const Catalog& catalog,
            const Site& site) {
   Row row{std::string(trim(subject.name + " " + subject.version)), subject.path};
@@ -207,7 +228,7 @@ Row row_of(const Subject& subject, const std::vector<Subject>& neighbours, const
     const Version release = toolkit_release(summary, catalog);
     if (!release.known()) continue;
     const Coverage coverage = coverage_of(summary, gpus_at(site, summary.toolkit));
-    Build build{.arch = summary.arch};
+    Build build{.arch = summary.arch, .is_program = subject.version.empty()};
     build.releases = {version.without_local()};
     build.variant = summaries.size() > 1 ? summary.alternative : std::string(version.local());
     build.needs = {{summary.toolkit, release, toolkit_range(summary, release, catalog)}};

@@ -11,7 +11,8 @@ namespace gpuenv {
 // What a plan that takes one of the builds must also say.
 struct BuildNotes {
   std::vector<Remark> warnings;
-  std::vector<Step> served;  // The libraries that other packages bring for it.
+  std::vector<Step> served;        // The libraries that other packages bring for it.
+  std::vector<Borrowed> borrowed;  // Those of them that it would not find by itself.
 };
 
 struct Row {
@@ -26,6 +27,9 @@ struct Row {
 
 // Whether it has GPU code or loads a GPU library, other than as a vendor's own package does.
 bool uses_gpu(const Subject& subject);
+
+// The libraries of the vendors' own packages among these.
+Lender lender_among(const std::vector<Subject>& packages, const Catalog& catalog);
 
 // `neighbours` are the packages whose libraries can serve it. A build that wants nothing of the
 // prefix has `own_libraries`. Throws with exit code 3 if the catalog does not know its toolkit, or

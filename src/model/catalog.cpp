@@ -45,6 +45,14 @@ const Need* need_of(const Build& build, std::string_view family) {
   return find_item(build.needs, [&](const Need& need) { return need.family == family; });
 }
 
+std::string wheel_folder_of(const Component& component, const Version& cuda) {
+  WheelFolder latest;
+  for (const WheelFolder& next : component.wheel_folders) {
+    if (next.cuda <= cuda && next.cuda > latest.cuda) latest = next;
+  }
+  return latest.folder;
+}
+
 bool takes_python(const std::string& ranges, const Version& python) {
   return ranges.empty() || std::ranges::any_of(split(ranges, ','), [&](const std::string& range) {
            const Strings ends = split(trim(range), '-');
@@ -115,8 +123,8 @@ const Component* Catalog::component_of(const std::string& file_name) const {
   return find_item(components, [&](const Component& component) {
     return std::ranges::any_of(component.files, [&](const std::string& pattern) {
       // Every file of every library folder comes here, and nearly all fail this cheap test.
-      if (!file_name.starts_with(std::string_view(pattern).substr(0, pattern.find('*'))))
-        return false;
+      const auto differs = std::ranges::mismatch(pattern, file_name).in1;
+      if (differs != pattern.end() && *differs != '*') return false;
       return fnmatch(pattern.c_str(), file_name.c_str(), 0) == 0 ||
              fnmatch((pattern + ".[0-9]*").c_str(), file_name.c_str(), 0) == 0;
     });

@@ -36,6 +36,7 @@ struct Build {
   std::string package;         // The pip distribution whose name selects this build, if any.
   bool is_default = false;     // What a plain `pip install` gives.
   bool own_libraries = false;  // The wheel brings its GPU libraries.
+  bool lends = false;          // It brings them as NVIDIA's own wheels, which others can load too.
   std::string python;
   std::string install;  // The pip command, with {version} in it.
   std::vector<Need> needs;
@@ -56,6 +57,7 @@ struct Build {
   // The row stands for one build for each variant of its first dependency. Its `install` may then
   // hold {variant} and that dependency's {NAME}; without one, it lies on that dependency's index.
   bool follows = false;
+  bool is_program = false;  // It does not run in Python, so no wheel serves it.
 };
 
 const Need* need_of(const Build& build, std::string_view family);
@@ -113,6 +115,12 @@ struct VersionCall {
   std::string symbol;
 };
 
+// Where NVIDIA's wheel of a component puts it, from one CUDA release on.
+struct WheelFolder {
+  Version cuda;
+  std::string folder;
+};
+
 struct Component {
   std::string name;
   std::string title;
@@ -121,7 +129,11 @@ struct Component {
   std::string folder;  // In the generation.
   Strings needs;       // Components that it loads.
   std::vector<VersionCall> version_calls;
+  std::vector<WheelFolder> wheel_folders;
 };
+
+// Empty if that CUDA release has no wheel of it.
+std::string wheel_folder_of(const Component& component, const Version& cuda);
 
 // Releases of a family that have dropped older GPUs under the same soname.
 struct GpuFloor {

@@ -25,8 +25,8 @@ Family read_family(const JsonIn& json) {
 }
 
 Component read_component(const JsonIn& json, const Catalog& catalog) {
-  json.allow_keys(
-      {"name", "title", "family", "files", "folder", "needs", "version_calls", "source"});
+  json.allow_keys({"name", "title", "family", "files", "folder", "needs", "version_calls",
+                   "wheel_folders", "source"});
   require_source(json);
   Component component{.name = read_bare_name(json["name"]),
                       .title = json["title"].text(),
@@ -43,6 +43,10 @@ Component read_component(const JsonIn& json, const Catalog& catalog) {
          call["kind"].one_of(
              {"property", "pair", "cuda_int", "nccl_int", "hip_int", "api_level", "matches"}),
          call["symbol"].text()});
+  }
+  for (const JsonIn& row : json.items("wheel_folders")) {
+    row.allow_keys({"cuda", "folder"});
+    component.wheel_folders.push_back({row["cuda"].version(), read_inner_path(row["folder"])});
   }
   return component;
 }

@@ -75,7 +75,7 @@ void check_keys(const JsonIn& row, bool is_package) {
     row.allow_keys({"releases", "variant",    "package", "default", "libraries", "python",
                     "install",  "needs",      "sonames", "also",    "multi_gpu", "sass",
                     "ptx",      "partly_ptx", "gfx",     "glibc",   "arch",      "through",
-                    "verified", "note",       "source"});
+                    "lends",    "verified",   "note",    "source"});
   }
 }
 
@@ -90,6 +90,8 @@ void check_references(const JsonIn& row, const Build& build, bool is_package,
     row["needs"]["cuda"]["tested"].fail("no 'drivers' file has a row for this CUDA release");
   if (built && toolkit->family != "cuda" && cuda_code)
     row.fail("'sass' and 'ptx' are for CUDA builds; a ROCm build has 'gfx'");
+  if (build.lends && !(build.own_libraries && built))
+    row["lends"].fail("only a build whose 'libraries' are \"wheel\" has any to lend");
   for (const JsonIn& soname : row.items("sonames")) {
     if (catalog.component_of(soname.text()) == nullptr) soname.fail("no component has this file");
   }
@@ -110,6 +112,7 @@ Build read_build(const JsonIn& row, bool is_package, const Catalog& catalog) {
               .is_default = row.flag("default"),
               .own_libraries =
                   row.find("libraries") && row["libraries"].one_of({"wheel", "prefix"}) == "wheel",
+              .lends = row.flag("lends"),
               .python = row.text("python"),
               .install = follows ? row.text("install") : row["install"].text(),
               .needs = read_needs(row, catalog),

@@ -17,7 +17,7 @@
 
 namespace gpuenv {
 
-// The schema number of every file and report that this release writes.
+// The schema number of reports, and of each kind of file that has no later one of its own.
 constexpr std::uint64_t current_schema = 1;
 
 // A place in a parsed document. Every failed access throws an error that names the file, the field
@@ -29,7 +29,7 @@ class JsonIn {
                       size_t max_bytes = size_t{8} << 20U);
 
   // Refuses a document with no schema number or with a newer one.
-  void check_schema() const;
+  void check_schema(std::uint64_t newest = current_schema) const;
   // Refuses any other key, and suggests the nearest.
   void allow_keys(std::initializer_list<std::string_view> keys) const;
 

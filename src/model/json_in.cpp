@@ -105,14 +105,14 @@ void JsonIn::fail(std::string_view cause, Strings hints) const {
                   std::move(hints));
 }
 
-void JsonIn::check_schema() const {
+void JsonIn::check_schema(std::uint64_t newest) const {
   const JsonIn field = (*this)["schema"];
   const std::uint64_t schema = field.number();
   if (schema == 0) field.fail("schema numbers start at 1");
-  if (schema > current_schema) {
+  if (schema > newest) {
     throw bad_input("newer_schema",
                     fmt::format("{} has schema {}, from a newer gpuenv; this one reads schema {}",
-                                document_->origin, schema, current_schema),
+                                document_->origin, schema, newest),
                     {"upgrade gpuenv"});
   }
 }

@@ -5,6 +5,9 @@
 namespace gpuenv {
 namespace {
 
+// Only a lock that borrows has this number, so an older gpuenv still reads the others.
+constexpr std::uint64_t borrowing_schema = 2;
+
 LockedFramework read_framework(const JsonIn& json) {
   json.allow_keys({"name", "version", "variant", "python", "install"});
   return {.name = json["name"].text(),
@@ -25,12 +28,22 @@ SystemFile read_system_file(const JsonIn& json) {
   return file;
 }
 
+Borrowed read_borrowed(const JsonIn& json) {
+  json.allow_keys({"component", "from", "folder", "soname"});
+  Borrowed file{.component = read_bare_name(json["component"]),
+                .lender = read_bare_name(json["from"]),
+                .folder = read_inner_path(json["folder"]),
+                .soname = json.find("soname") ? read_bare_name(json["soname"]) : ""};
+  if (!can_be_borrowed(file.folder)) json["folder"].fail("the loader's path cannot hold this name");
+  return file;
+}
+
 Lock read_fields(const JsonIn& json) {
-  json.check_schema();
+  json.check_schema(borrowing_schema);
   (void)json["kind"].one_of({"lock"});
   json.allow_keys({"schema", "kind", "requirements", "platform", "arch", "gpus", "frameworks",
                    "versions", "min_driver", "min_glibc", "library_path", "sonames", "archives",
-                   "system", "settings"});
+                   "system", "borrowed", "settings"});
   Lock lock{.requirements = json.texts("requirements"),
             .platform = json["platform"].one_of({"cuda", "rocm"}),
             .arch = read_bare_name(json["arch"]),
@@ -40,7 +53,8 @@ Lock read_fields(const JsonIn& json) {
             .min_glibc = json.version("min_glibc"),
             .library_path = !json.find("library_path") || json.flag("library_path"),
             .sonames = json.list("sonames", read_bare_name),
-            .system = json.list("system", read_system_file)};
+            .system = json.list("system", read_system_file),
+            .borrowed = json.list("borrowed", read_borrowed)};
   for (const JsonIn& archive : json["archives"].items()) {
     lock.archives.push_back(read_archive(archive));
   }
@@ -71,7 +85,29 @@ JsonOut system_json(const SystemFile& file) {
                           {"soname", JsonOut::text_or_null(file.soname)}});
 }
 
+JsonOut borrowed_json(const Borrowed& file) {
+  return JsonOut::object({{"component", file.component},
+                          {"from", file.lender},
+                          {"folder", file.folder},
+                          {"soname", JsonOut::text_or_null(file.soname)}});
+}
+
+Strings distinct(const std::vector<Borrowed>& files, std::string Borrowed::*field) {
+  Strings values;
+  for (const Borrowed& file : files) add_once(values, file.*field);
+  return values;
+}
+
 }  // namespace
+
+bool can_be_borrowed(std::string_view folder) {
+  return !folder.empty() && folder.find_first_of(":;$") == std::string_view::npos &&
+         printable(folder) == folder;
+}
+
+Strings lenders_of(const Lock& lock) { return distinct(lock.borrowed, &Borrowed::lender); }
+
+Strings borrowed_folders(const Lock& lock) { return distinct(lock.borrowed, &Borrowed::folder); }
 
 bool holds(const Lock& lock, std::string_view component) {
   const auto matches = [&](const auto& item) { return item.component == component; };
@@ -94,7 +130,7 @@ JsonOut to_json(const Lock& lock) {
   for (const auto& [family, version] : lock.versions) versions.set(family, version);
   JsonOut settings = JsonOut::object();
   for (const auto& [name, value] : lock.settings) settings.set(name, value);
-  return JsonOut::object({{"schema", current_schema},
+  return JsonOut::object({{"schema", lock.borrowed.empty() ? current_schema : borrowing_schema},
                           {"kind", "lock"},
                           {"requirements", lock.requirements},
                           {"platform", lock.platform},
@@ -109,6 +145,7 @@ JsonOut to_json(const Lock& lock) {
                           {"archives", JsonOut::array(lock.archives,
                                                       [](const Archive& a) { return to_json(a); })},
                           {"system", JsonOut::array(lock.system, system_json)}})
+      .set_if_any("borrowed", JsonOut::array(lock.borrowed, borrowed_json))
       .set_if_any("settings", settings);
 }
 

@@ -26,6 +26,20 @@ struct SystemFile {
   std::string soname;
 };
 
+// A library that a wheel brings to the Python environment, and that activation offers to the
+// others.
+struct Borrowed {
+  std::string component;
+  std::string lender;  // The package that brings it.
+  std::string folder;  // Within the folder of that Python's packages.
+  std::string soname;  // Empty where only the component is known.
+
+  bool operator==(const Borrowed&) const = default;
+};
+
+// Whether LD_LIBRARY_PATH can hold the folder's name as it is.
+bool can_be_borrowed(std::string_view folder);
+
 // All that `apply` needs to build a prefix. It holds no host, date or machine name, so the same
 // request for the same kind of machine gives the same bytes.
 struct Lock {
@@ -42,10 +56,14 @@ struct Lock {
   Strings sonames;
   std::vector<Archive> archives;
   std::vector<SystemFile> system;
+  std::vector<Borrowed> borrowed;
   Environment settings;  // The user's own variables, for activation.
 };
 
 bool holds(const Lock& lock, std::string_view component);
+// The packages that it borrows from, and their folders, each once.
+Strings lenders_of(const Lock& lock);
+Strings borrowed_folders(const Lock& lock);
 
 Lock read_lock(std::string_view text, const std::string& origin);
 JsonOut to_json(const Lock& lock);

@@ -23,10 +23,12 @@ std::string loader_token_in(const std::string& path) {
   return "";
 }
 
-Edit library_path_edit(const Lock& lock, const fs::path& generation) {
+Edit library_path_edit(const Lock& lock, const fs::path& prefix, const fs::path& generation) {
   Strings folders;
   if (lock.library_path) folders.push_back(generation / "lib");
   if (holds(lock, "cxx")) folders.push_back(generation / "lib/cxx");
+  for (const std::string& folder : borrowed_folders(lock))
+    folders.push_back(packages_link(prefix) / folder);
   Edit edit{Edit::Kind::path, "LD_LIBRARY_PATH"};
   if (const auto compat = lock.versions.find("cuda-compat"); compat != lock.versions.end()) {
     // An empty entry would mean the current folder, so a folder with no libraries stands in.
@@ -58,6 +60,8 @@ Environment activated(const Environment& environment, const Lock& lock, const fs
   const Edits edits = edits_here(activation_of(lock, prefix, generation), deactivate(environment));
   return activate(environment, edits, driver.part(0));
 }
+
+fs::path packages_link(const fs::path& prefix) { return prefix / ".gpuenv/packages"; }
 
 bool is_python_environment(const fs::path& folder) {
   return is_file(folder / venv_marker) || is_file(folder / conda_marker);
@@ -92,7 +96,7 @@ Activation activation_of(const Lock& lock, const fs::path& prefix, const fs::pat
   }
   if (holds(lock, "hip")) edits.push_back({Edit::Kind::set, "ROCM_PATH", generation});
   edits.push_back({Edit::Kind::path, "PATH", generation / "bin"});
-  if (Edit edit = library_path_edit(lock, generation); !edit.value.empty())
+  if (Edit edit = library_path_edit(lock, prefix, generation); !edit.value.empty())
     edits.push_back(std::move(edit));
   // The driver's stub is for the linker alone.
   if (holds(lock, "nvcc"))

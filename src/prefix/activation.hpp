@@ -16,6 +16,9 @@ constexpr std::string_view conda_marker = "conda-meta/history";
 constexpr std::string_view unfinished_venv = ".gpuenv/unfinished-venv";
 bool is_python_environment(const fs::path& folder);
 
+// The link to the folder of the Python packages that the lock borrows libraries from.
+fs::path packages_link(const fs::path& prefix);
+
 // Throws if the loader or a shell could not take this folder's path.
 void check_activatable(const fs::path& folder);
 

@@ -32,11 +32,15 @@ Pythons pythons_of(const Build& build) {
   return pythons;
 }
 
+bool takes_brought(const VersionRange& range, const Version& brought) {
+  return range.accepts(brought) || range.anchor().in_series(brought);
+}
+
 bool agree(const Claim& a, const Claim& b, const Catalog& catalog) {
   if (a.need.family != b.need.family)
     return !is_toolkit(a.need, catalog) || !is_toolkit(b.need, catalog);
   const auto serves = [&](const Need& brought, const VersionRange& range) {
-    return range.accepts(brought.tested) || range.anchor().in_series(brought.tested) ||
+    return takes_brought(range, brought.tested) ||
            (!is_toolkit(brought, catalog) && range.anchor().part(0) != brought.tested.part(0));
   };
   if (a.brought || b.brought) {

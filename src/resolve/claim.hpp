@@ -22,6 +22,9 @@ using Pythons = std::bitset<64>;
 
 Pythons pythons_of(const Build& build);
 
+// Whether the release that a wheel brings, of which only major.minor is known, suits the range.
+bool takes_brought(const VersionRange& range, const Version& brought);
+
 // Whether one process can satisfy both. What a wheel brings may be loaded first, so it must suit
 // the other too, unless the two open libraries of different majors, whose names differ. Toolkits of
 // two platforms never agree.

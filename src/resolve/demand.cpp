@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "resolve/borrow.hpp"
 #include "resolve/claim.hpp"
 
 namespace gpuenv {
@@ -15,8 +16,18 @@ std::string who_of(const Claim& claim) { return claim.pick != nullptr ? name_of(
 
 class Collector {
  public:
-  Collector(const Catalog& catalog, const Site& site)
-      : catalog_(catalog), site_(site), several_gpus_(has(site.nodes, false, &Node::one_gpu)) {}
+  Collector(const Picks& picks, const Context& context)
+      : catalog_(context.catalog),
+        site_(context.site),
+        request_(context.request),
+        several_gpus_(has(site_.nodes, false, &Node::one_gpu)) {
+    // Of a wheel that is there already, the files tell what it has brought, and not its row.
+    const auto lends = [&](const Pick& pick) {
+      return pick.build->lends && !has(request_.installed, pick.framework->name);
+    };
+    const auto lender = std::ranges::find_if(picks, lends);
+    if (lender != picks.end() && picks.size() > 1) planned_lender_ = lender_of(*lender, catalog_);
+  }
 
   void add_pick(const Pick& pick) {
     const Build& build = *pick.build;
@@ -27,14 +38,22 @@ class Collector {
       result_.wheel_toolkit = toolkit_need(build)->tested;
       return;
     }
+    Strings on_demand = build.also;
+    if (several_gpus_)
+      on_demand.insert(on_demand.end(), build.multi_gpu.begin(), build.multi_gpu.end());
+    const std::vector<Borrowed> loans = borrow_for(build, on_demand, who);
     for (const std::string& soname : build.sonames) {
+      if (has(loans, soname, &Borrowed::soname)) continue;
       const Component& component = *catalog_.component_of(soname);
       add_once(wanted_[component.family].sonames, soname);
       want(component, true, who);
     }
-    for (const std::string& name : build.also) want(*catalog_.component(name), false, who);
-    for (const std::string& name : several_gpus_ ? build.multi_gpu : Strings())
-      want(*catalog_.component(name), false, who);
+    for (const std::string& name : on_demand) {
+      if (has(loans, name, &Borrowed::component)) continue;
+      const Component& component = *catalog_.component(name);
+      want(component, false, who);
+      result_.loaded = result_.loaded || (!loans.empty() && component.folder == "lib");
+    }
   }
 
   void add_component(const Requirement& requirement) {
@@ -49,6 +68,8 @@ class Collector {
       return result_.fit.warn("brought_by_wheel",
                               statement(*brought, catalog_) + ", so no other is installed");
     }
+    for (const std::string& soname : requirement.sonames)
+      add_once(wanted_[family.name].sonames, soname);
     if (!whole) {
       wanted_[family.name].parts.push_back(requirement);
       return want(*catalog_.component(requirement.name), true, "");
@@ -76,6 +97,42 @@ class Collector {
   }
 
  private:
+  std::vector<Borrowed> borrow_for(const Build& build, const Strings& on_demand,
+                                   const std::string& who) {
+    if (!request_.borrow || build.is_program) return {};
+    const bool installed = planned_lender_.files.empty();
+    const Lender& lender = installed ? request_.installed_libraries : planned_lender_;
+    std::vector<Borrowed> loans = loans_for(build, on_demand, lender, catalog_);
+    if (loans.empty() || (installed && !accept_installed(build, loans, who))) return {};
+    for (const Borrowed& loan : loans) {
+      const std::string& family = catalog_.component(loan.component)->family;
+      result_.borrowed.versions[family] = lender.versions.at(family);
+      add_once(result_.borrowed.files, loan);
+    }
+    return loans;
+  }
+
+  // The solver has not chosen what is installed. So that serves only if it has all that the build
+  // needs, and runs on the site; else the prefix's own libraries stand in front of it.
+  bool accept_installed(const Build& build, const std::vector<Borrowed>& loans,
+                        const std::string& who) {
+    const auto lent = [&](const std::string& name) { return has(loans, name, &Borrowed::soname); };
+    if (!std::ranges::all_of(build.sonames, lent)) return false;
+    Build brought{.own_libraries = true};
+    for (const auto& [family, version] : request_.installed_libraries.versions) {
+      const auto in_family = [&, &family = family](const Borrowed& loan) {
+        return catalog_.component(loan.component)->family == family;
+      };
+      if (std::ranges::any_of(loans, in_family)) brought.needs.push_back({family, version});
+    }
+    Fit fit;
+    fit_wheel(fit, catalog_, site_, "the environment of " + who, brought);
+    if (fit.obstacle || !fit.not_native.empty()) return false;
+    result_.fit.add(fit);
+    result_.wheel_toolkit = request_.installed_libraries.versions.at(toolkit_need(build)->family);
+    return true;
+  }
+
   void add_claim(Claim claim) {
     for (const Claim& other : claims_) {
       if (other.need.family != claim.need.family || agree(other, claim, catalog_)) continue;
@@ -134,7 +191,9 @@ class Collector {
 
   const Catalog& catalog_;
   const Site& site_;
+  const Request& request_;
   bool several_gpus_;
+  Lender planned_lender_;
   std::vector<Claim> claims_;
   std::map<std::string, Demand> wanted_;
   std::string platform_owner_;
@@ -147,9 +206,8 @@ bool wants(const Demand& demand, const std::string& component) {
   return has(demand.required, component) || has(demand.optional, component);
 }
 
-Demands demands_of(const Picks& picks, const Requirements& components, const Catalog& catalog,
-                   const Site& site) {
-  Collector collector(catalog, site);
+Demands demands_of(const Picks& picks, const Requirements& components, const Context& context) {
+  Collector collector(picks, context);
   for (const Pick& pick : picks) collector.add_pick(pick);
   for (const Requirement& component : components) collector.add_component(component);
   return collector.finish();

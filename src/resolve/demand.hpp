@@ -11,6 +11,13 @@
 
 namespace gpuenv {
 
+// All that choosing depends on.
+struct Context {
+  const Catalog& catalog;
+  const Site& site;
+  const Request& request;
+};
+
 struct Demand {
   std::string family;
   std::string who;  // Starts a message: "tensorflow 2.4". Empty where only the user asked.
@@ -30,11 +37,12 @@ struct Demands {
   // another family must match it.
   std::vector<Demand> families;
   Version wheel_toolkit;  // The toolkit that a wheel brings, if one does.
+  Lender borrowed;        // What frameworks load from wheels, and not from the prefix.
+  bool loaded = false;    // A framework loads some library from the prefix.
   Fit fit;                // Holds a clash, if two of them cannot share a prefix.
 };
 
 // `components` are the requirements that name families or single libraries.
-Demands demands_of(const Picks& picks, const Requirements& components, const Catalog& catalog,
-                   const Site& site);
+Demands demands_of(const Picks& picks, const Requirements& components, const Context& context);
 
 }  // namespace gpuenv

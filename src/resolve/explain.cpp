@@ -80,8 +80,12 @@ class Attempt {
                                       return compatible(a, b, catalog_);
                                     }));
     const auto runs = [&](const Pick* pick) { return solver_.runs(*pick); };
-    if (const auto best = std::ranges::find_if(fitting, runs); best != fitting.end()) {
-      chosen_.push_back(**best);
+    if (const auto first = std::ranges::find_if(fitting, runs); first != fitting.end()) {
+      // A clash of libraries tells little if another build of the release does not have it.
+      const auto best = std::find_if(first, fitting.end(), [&](const Pick* pick) {
+        return pick->release == (*first)->release && runs(pick) && leaves_libraries_to_all(*pick);
+      });
+      chosen_.push_back(best != fitting.end() ? **best : **first);
       return std::nullopt;
     }
     const auto running = std::ranges::find_if(linked, runs);
@@ -101,6 +105,15 @@ class Attempt {
       failure.message = fmt::format("{}; {}", clash_with(**running).message, failure.message);
     }
     return failure;
+  }
+
+  [[nodiscard]] bool leaves_libraries_to_all(const Pick& pick) const {
+    return std::ranges::all_of(wishes_, [&](const Wish& wish) {
+      return !wish.required || wish.framework == pick.framework ||
+             std::ranges::any_of(wish.domain, [&](const Pick* other) {
+               return !disagreement(pick, *other, catalog_);
+             });
+    });
   }
 
   // The clash names one release, and the wish may allow many.
@@ -208,10 +221,12 @@ class SecondChoices {
   std::optional<Remark> other_variant(const Pick& chosen, const Domain& usual) {
     auto obstacle = obstacle_to(usual, choice_.at_turn.at(chosen.framework));
     if (obstacle && obstacle->code == "clash" && choice_.picks.size() == 1) return std::nullopt;
-    for (const Remark& warning : solver_.stack_for(*usual.front()).fit.warnings) {
+    const Fit fit = solver_.stack_for(*usual.front()).fit;
+    for (const Remark& warning : fit.warnings) {
       if (!obstacle && (warning.code == "known_fault" || warning.code == "ptx_only"))
         obstacle = warning;
     }
+    if (!obstacle && !fit.wrong_compiler.empty()) obstacle = {"host_compiler", fit.wrong_compiler};
     if (!obstacle) return std::nullopt;
     return Remark{"other_variant",
                   fmt::format("the plan takes the {} build{} and not the default one: {}",

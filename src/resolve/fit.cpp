@@ -88,6 +88,7 @@ void Fit::add(const Fit& other) {
   for (const Remark& warning : other.warnings) warn(warning.code, warning.message);
   min_driver = std::max(min_driver, other.min_driver);
   if (not_native.empty()) not_native = other.not_native;
+  if (wrong_compiler.empty()) wrong_compiler = other.wrong_compiler;
 }
 
 bool runs_natively(const Versions& targets, const Version& capability) {
@@ -274,11 +275,12 @@ void fit_host_compiler(Fit& fit, const Catalog& catalog, const Site& site, const
       fit.warn("host_compiler",
                fmt::format("nvcc needs a host g++, and none is known on {}", node.label));
     } else if (newest.known() && node.gcc.head(1) > newest) {
-      fit.warn(
-          "host_compiler",
-          fmt::format("nvcc {0} takes g++ up to {1}, and {2} has {3}; point it at an older one "
-                      "with NVCC_PREPEND_FLAGS='-ccbin g++-{1}'",
-                      cuda.head(2).text(), newest.text(), node.label, node.gcc.text()));
+      fit.wrong_compiler =
+          fmt::format("nvcc {} takes g++ up to {}, and {} has {}", cuda.head(2).text(),
+                      newest.text(), node.label, node.gcc.text());
+      fit.warn("host_compiler",
+               fmt::format("{}; point it at an older one with NVCC_PREPEND_FLAGS='-ccbin g++-{}'",
+                           fit.wrong_compiler, newest.text()));
     }
   }
 }

@@ -24,6 +24,8 @@ struct Fit {
   Version min_driver;
   // Why some GPU gets only PTX from a library; a newer library might give it native code.
   std::string not_native;
+  // Why nvcc does not take some machine's g++; a newer nvcc might.
+  std::string wrong_compiler;
 
   void block(std::string code, std::string message);
   void warn(std::string code, std::string message, std::string cause = "");

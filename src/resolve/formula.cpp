@@ -11,6 +11,7 @@ Formula::Formula() : solver_(std::make_unique<CaDiCaL::Solver>()) {
   solver_->set("factor", 0);
   // Nearly all candidates are not chosen.
   solver_->set("phase", 0);
+  solver_->set("forcephase", 1);
 }
 
 Formula::~Formula() = default;
@@ -25,7 +26,7 @@ void Formula::require_any(std::initializer_list<Literal> literals) {
 }
 
 // The sequential encoding: each step's variable says that one of the literals so far holds.
-Literal Formula::at_most_one(std::span<const Literal> literals) {
+void Formula::at_most_one(std::span<const Literal> literals) {
   Literal so_far = 0;
   for (const Literal literal : literals) {
     const Literal next = variable();
@@ -36,7 +37,6 @@ Literal Formula::at_most_one(std::span<const Literal> literals) {
     }
     so_far = next;
   }
-  return so_far;
 }
 
 bool Formula::satisfiable(std::span<const Literal> assumptions) {

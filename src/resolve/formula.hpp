@@ -26,8 +26,7 @@ class Formula {
   // At least one of these holds from now on.
   void require_any(std::span<const Literal> literals);
   void require_any(std::initializer_list<Literal> literals);
-  // At most one of these holds. The result is true if one does.
-  Literal at_most_one(std::span<const Literal> literals);
+  void at_most_one(std::span<const Literal> literals);
 
   bool satisfiable(std::span<const Literal> assumptions);
   // In the solution that was just found.

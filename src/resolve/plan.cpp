@@ -215,11 +215,37 @@ void add_framework(Plan& plan, const Pick& pick, const Picks& picks, const Conte
   for (const Need& need : build.needs) {
     if (!need.tested.known() || (!build.own_libraries && &need != toolkit_need(build))) continue;
     lock.versions.try_emplace(need.family, need.tested);
-    if (!build.own_libraries) continue;
+    if (!build.own_libraries || has(plan.lock.borrowed, need.family, &Borrowed::component))
+      continue;
     plan.steps.push_back({need.family, context.catalog.title(need.family), need.tested.text(), "",
                           "wheel", need.tested, pick.framework->name});
   }
   remark_on_build(plan, pick, context);
+}
+
+// What the prefix has on the loader's path stands in front of the wheel's copy.
+void add_borrowed(Plan& plan, const Lender& borrowed, const Catalog& catalog) {
+  Lock& lock = plan.lock;
+  for (const Borrowed& file : borrowed.files) {
+    const Component& component = *catalog.component(file.component);
+    const auto named = [&](const Borrowed& other) {
+      return other.component == file.component && !other.soname.empty();
+    };
+    const bool hidden =
+        file.soname.empty() ? holds(lock, file.component) : has(lock.sonames, file.soname);
+    if ((lock.library_path && hidden) ||
+        (file.soname.empty() && std::ranges::any_of(borrowed.files, named)))
+      continue;
+    const Version& version = borrowed.versions.at(component.family);
+    if (!has(lock.borrowed, file.component, &Borrowed::component)) {
+      const bool is_anchor = catalog.family(component.family)->anchor == component.name;
+      plan.steps.push_back({component.name, component.title,
+                            file.soname.empty() ? main_file(component) : file.soname, "", "wheel",
+                            is_anchor ? version : Version(), file.lender});
+    }
+    lock.borrowed.push_back(file);
+    lock.versions.try_emplace(component.family, version);
+  }
 }
 
 // A wheel's libraries must win, unless another framework or the user wants some loaded from here.
@@ -228,7 +254,8 @@ bool needs_library_path(const Solution& solution, const Context& context) {
     const Family& family = *context.catalog.family(supply.demand->family);
     if (supply.bundle == nullptr && supply.system.empty()) return false;
     if (family.role != Family::Role::toolkit) return family.role == Family::Role::library;
-    return !solution.stack.demands->wheel_toolkit.known() || !supply.demand->required.empty();
+    const Demands& demands = *solution.stack.demands;
+    return !demands.wheel_toolkit.known() || demands.loaded || !supply.demand->required.empty();
   });
 }
 
@@ -252,6 +279,7 @@ Plan assemble_plan(const Solution& solution, const Context& context) {
     remark_on_choice(fit, supply, context);
     add_steps(plan, supply, context);
   }
+  add_borrowed(plan, solution.stack.demands->borrowed, context.catalog);
   lock.min_glibc = glibc_needed(lock.archives);
   for (const Pick& pick : in_lock_order(solution.picks, context.request.requirements))
     add_framework(plan, pick, solution.picks, context);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/marker.hpp"
 #include "model/catalog.hpp"
+#include "model/lock.hpp"
 
 namespace gpuenv {
 
@@ -17,6 +18,7 @@ struct Requirement {
   VersionRange range;
   std::string variant;  // From "+cu118".
   std::string package;  // From a name that selects a build, such as cupy-cuda11x.
+  Strings sonames;      // Of a single library: the names that it must have.
 };
 
 using Requirements = std::vector<Requirement>;
@@ -27,6 +29,12 @@ struct RequestWarning {
   std::string message;
 };
 
+// The libraries that wheels bring to an environment.
+struct Lender {
+  std::map<std::string, Version> versions;  // By family.
+  std::vector<Borrowed> files;
+};
+
 struct Request {
   Requirements requirements;  // One for each name.
   bool reuse_system = false;
@@ -34,8 +42,10 @@ struct Request {
   Version python;       // Of the environment that the frameworks are for, if known.
   Strings passed_over;  // The names that were read and are not planned, each once.
   std::vector<RequestWarning> warnings;
-  Strings installed;   // The names that are asked for because that Python has them.
-  Strings from_files;  // Those that only a requirements file names.
+  Strings installed;           // The names that are asked for because that Python has them.
+  Strings from_files;          // Those that only a requirements file names.
+  bool borrow = true;          // A framework may load what another's wheel brings.
+  Lender installed_libraries;  // What the packages of that Python bring.
 };
 
 // A requirement's pieces, before the catalog is asked.

@@ -24,7 +24,7 @@ bool held_back_by_driver(const Fit& fit) {
 std::variant<Plan, Refusal> conclude(const Solution& solution, Search& search,
                                      const Requirements& requirements, const Context& context) {
   if (const auto& obstacle = solution.stack.fit.obstacle)
-    return Refusal{*obstacle, advise(solution, search, requirements, context)};
+    return Refusal{*obstacle, advise(solution, search, requirements, context), solution.conflict};
   return assemble_plan(solution, context);
 }
 

@@ -10,6 +10,7 @@ namespace gpuenv {
 struct Refusal {
   Remark obstacle;
   Strings hints;
+  Strings conflict;  // The frameworks and packages that are to blame, where that is known.
 };
 
 // The newest releases that meet the request and run on the site. Pure: it reads nothing but its

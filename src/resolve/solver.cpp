@@ -16,9 +16,9 @@ void sort_by_name(Picks& picks) {
 }
 
 int grade_of(const Pick& pick, const Fit& fit) {
-  if (pick.build->compiles == Build::Compiles::on_install) return 2;
+  if (pick.build->compiles == Build::Compiles::on_install) return 4;
   const auto warns = [&](const char* code) { return has(fit.warnings, code, &Remark::code); };
-  return warns("ptx_only") || warns("known_fault") ? 1 : 0;
+  return (warns("ptx_only") || warns("known_fault") ? 2 : 0) + (fit.wrong_compiler.empty() ? 0 : 1);
 }
 
 }  // namespace
@@ -67,6 +67,22 @@ void Solver::rule_out_together(const Domain& solution) {
   formula_.require_any(clause);
 }
 
+// Nothing if a name has two picks, which is then ruled out.
+std::optional<Domain> Solver::read_solution() {
+  Domain solution;
+  std::vector<const Name*> ambiguous;
+  for (const Name& name : names_) {
+    if (!formula_.holds(name.present)) continue;
+    const size_t before = solution.size();
+    for (size_t i = 0; i < name.picks.size(); ++i) {
+      if (formula_.holds(name.literals[i])) solution.push_back(&name.picks[i]);
+    }
+    if (solution.size() > before + 1) ambiguous.push_back(&name);
+  }
+  for (const Name* name : ambiguous) formula_.at_most_one(name->literals);
+  return ambiguous.empty() ? std::optional(std::move(solution)) : std::nullopt;
+}
+
 bool Solver::accept(const Domain& solution) {
   bool all_run = true;
   for (const Pick* pick : solution) {
@@ -93,14 +109,8 @@ bool Solver::satisfiable(const Wishes& wishes) {
   std::vector<Literal> assumptions;
   for (const Wish& wish : wishes) assumptions.push_back(literal_of(wish));
   while (formula_.satisfiable(assumptions)) {
-    Domain solution;
-    for (const Name& name : names_) {
-      const auto chosen = std::ranges::find_if(
-          name.literals, [&](Literal literal) { return formula_.holds(literal); });
-      if (chosen != name.literals.end())
-        solution.push_back(&name.picks[static_cast<size_t>(chosen - name.literals.begin())]);
-    }
-    if (accept(solution)) {
+    std::optional<Domain> solution = read_solution();
+    if (solution && accept(*solution)) {
       last_solution_ = std::move(solution);
       return true;
     }

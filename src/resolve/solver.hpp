@@ -4,7 +4,8 @@
 //
 // Dependencies, claims on libraries and Python are clauses from the start. Whether a build runs on
 // the site, and whether archives exist for a whole choice, costs more to find out: that is asked of
-// each solution, and a failure becomes a new clause. All that is learned serves later questions.
+// each solution, and a failure becomes a new clause. So does the rule that a name has only one
+// pick, which few solutions break. All that is learned serves later questions.
 
 #include <deque>
 #include <map>
@@ -86,6 +87,7 @@ class Solver {
 
   Literal literal_of(const Wish& wish);
   const Screening& screening_of(const Pick& pick);
+  std::optional<Domain> read_solution();
   bool accept(const Domain& solution);
   void screen_neighbours(const Pick& pick);
   void rule_out_together(const Domain& solution);

@@ -94,12 +94,15 @@ void Solver::add_name(const Framework& framework, const Requirements& named) {
         name.picks, [&](const Pick& pick) { return pick.release < assumed.front().release; });
     name.picks.insert(older, assumed.begin(), assumed.end());
   }
-  for (const Build& build : framework.builds) builds_[&build] = formula_.variable();
+  name.present = formula_.variable();
+  for (const Build& build : framework.builds) {
+    const Literal literal = builds_[&build] = formula_.variable();
+    formula_.require_any({-literal, name.present});
+  }
   for (const Pick& pick : name.picks) {
     name.literals.push_back(formula_.variable());
     formula_.require_any({-name.literals.back(), builds_.at(pick.build)});
   }
-  name.present = formula_.at_most_one(name.literals);
 }
 
 void Solver::add_dependencies() {

@@ -43,13 +43,22 @@ bool lacks_archive(const Stack& stack) {
   return stack.fit.obstacle && stack.fit.obstacle->code == "no_archive";
 }
 
+// Lower is better, and zero has no flaw.
+int flaws_of(const Stack& stack) {
+  const Fit& fit = stack.fit;
+  return (fit.obstacle ? 4 : 0) + (fit.not_native.empty() ? 0 : 2) +
+         (fit.wrong_compiler.empty() ? 0 : 1);
+}
+
+const std::string& worst_flaw(const Fit& fit) {
+  if (fit.obstacle) return fit.obstacle->message;
+  return fit.not_native.empty() ? fit.wrong_compiler : fit.not_native;
+}
+
 // Tries each supply on top of `base`, and lets `complete` add the rest. `supplies` is not empty.
 Stack best_of(const Stack& base, const std::vector<Supply>& supplies, const Context& context,
               const std::function<Stack(Stack)>& complete) {
   std::vector<Stack> tried;
-  const auto native = [](const Stack& stack) {
-    return !stack.fit.obstacle && stack.fit.not_native.empty();
-  };
   for (const Supply& supply : supplies) {
     Stack stack = base;
     stack.supplies.push_back(supply);
@@ -58,13 +67,11 @@ Stack best_of(const Stack& base, const std::vector<Supply>& supplies, const Cont
     const auto obstacle = std::exchange(stack.fit.obstacle, std::nullopt);
     tried.push_back(complete(std::move(stack)));
     if (obstacle && !lacks_archive(tried.back())) tried.back().fit.obstacle = obstacle;
-    if (native(tried.back())) break;
+    if (flaws_of(tried.back()) == 0) break;
   }
   const auto first = std::ranges::find_if_not(tried, lacks_archive);
-  auto best = std::ranges::find_if(tried, native);
-  if (best == tried.end())
-    best = std::ranges::find_if(tried, [](const Stack& s) { return !s.fit.obstacle; });
-  if (best == tried.end()) {
+  const auto best = std::ranges::min_element(tried, {}, flaws_of);
+  if (best->fit.obstacle) {
     // With no tested version the newest came first. The oldest that got furthest tells the most.
     const bool open = !supplies.front().demand->tested.known() && first != tried.end();
     const auto last =
@@ -79,10 +86,8 @@ Stack best_of(const Stack& base, const std::vector<Supply>& supplies, const Cont
     for (const Supply& supply : best->supplies) chosen.push_back(title_of(supply, context.catalog));
     std::erase_if(best->fit.warnings, [](const Remark& r) { return r.code == "moved_version"; });
     if (supplies.front().demand->tested.known()) {
-      best->fit.warn(
-          "moved_version",
-          fmt::format("the plan takes {}, because {}", enumerate(chosen),
-                      first->fit.obstacle ? first->fit.obstacle->message : first->fit.not_native));
+      best->fit.warn("moved_version", fmt::format("the plan takes {}, because {}",
+                                                  enumerate(chosen), worst_flaw(first->fit)));
     }
   }
   return std::move(*best);
@@ -132,8 +137,7 @@ Stack add_families(Stack stack, size_t index, const Context& context) {
 }  // namespace
 
 Stack choose_stack(const Picks& picks, const Requirements& components, const Context& context) {
-  Stack stack{std::make_shared<const Demands>(
-      demands_of(picks, components, context.catalog, context.site))};
+  Stack stack{std::make_shared<const Demands>(demands_of(picks, components, context))};
   stack.fit = stack.demands->fit;
   if (stack.fit.obstacle) return stack;
   const auto with_code = std::ranges::find_if(picks, [](const Pick& pick) {

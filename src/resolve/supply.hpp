@@ -8,13 +8,6 @@
 
 namespace gpuenv {
 
-// All that choosing depends on.
-struct Context {
-  const Catalog& catalog;
-  const Site& site;
-  const Request& request;
-};
-
 // Where one family comes from: a bundle, files of the machine, or, with neither, nowhere.
 struct Supply {
   const Demand* demand;

@@ -68,6 +68,14 @@ std::pair<Status, std::string> judge_version(const Expected& library, const Answ
   return {Status::passed, "version " + version.text()};
 }
 
+bool needs_driver(const Answer& answer) {
+  return answer.get("failed").starts_with("libcuda.so.1: cannot open");
+}
+
+Check without_driver(const std::string& name) {
+  return {name, "load", Status::not_run, "it needs the driver's libcuda.so.1 to open"};
+}
+
 Check check_library(const Expected& library, const Bench& bench, const Inventory& inventory) {
   const fs::path file = real_path(bench.subject.generation / "lib" / library.name);
   const std::string soname = read_elf(file).value_or(ElfFacts()).soname;
@@ -76,9 +84,7 @@ Check check_library(const Expected& library, const Bench& bench, const Inventory
             fmt::format("it is {} under a false name", soname)};
   }
   const Answer answer = bench.ask({"load", library.name, library.call.kind, library.call.symbol});
-  if (answer.get("failed").starts_with("libcuda.so.1: cannot open")) {
-    return {library.name, "load", Status::not_run, "it needs the driver's libcuda.so.1 to open"};
-  }
+  if (needs_driver(answer)) return without_driver(library.name);
   if (answer.has("failed")) return answer.check("load", library.name);
   auto [status, detail] = judge_version(library, answer);
   // A library with no version call can be judged by nothing but its size.
@@ -88,6 +94,20 @@ Check check_library(const Expected& library, const Bench& bench, const Inventory
     return {library.name, "load", Status::failed, "it is not the file that was installed"};
   }
   return {library.name, "load", status, detail};
+}
+
+Check check_borrowed(const Borrowed& file, const Bench& bench) {
+  const fs::path& packages = bench.subject.packages;
+  if (!is_folder(packages))
+    return {file.soname, "load", Status::not_run, "no Python is known that has " + file.lender};
+  if (!is_file(packages / file.folder / file.soname)) {
+    return {file.soname, "load", Status::not_run,
+            fmt::format("{} is to bring it, and has not put it in {}", file.lender,
+                        real_path(packages).string())};
+  }
+  const Answer answer = bench.ask({"load", file.soname, "", ""});
+  if (needs_driver(answer)) return without_driver(file.soname);
+  return answer.check("load", file.soname, "opens; it comes with " + file.lender);
 }
 
 }  // namespace
@@ -100,6 +120,10 @@ Jobs load_jobs(const Bench& bench) {
     jobs.emplace_back([&bench, library, inventory] {
       return std::vector{check_library(library, bench, *inventory)};
     });
+  }
+  for (const Borrowed& file : bench.subject.lock.borrowed) {
+    if (!file.soname.empty())
+      jobs.emplace_back([&bench, &file] { return std::vector{check_borrowed(file, bench)}; });
   }
   return jobs;
 }

@@ -37,6 +37,7 @@ std::string to_text(Status status);
 // What is put to the test.
 struct TestedPrefix {
   fs::path generation;
+  fs::path packages;  // The folder that the lock borrows libraries from. It need not exist.
   const Lock& lock;
   const Catalog& catalog;   // Any subset of builtin_catalog_for will do.
   Environment environment;  // As the generation's activation gives it.

@@ -32,10 +32,26 @@ Bench::Bench(const TestedPrefix& subject)
     if (link_target(folder / name).empty()) own_.push_back(folder / name);
   }
   for (const SystemFile& file : subject.lock.system) own_.push_back(real_path(file.file));
-  // Beside a wheel the libraries are not on the path, but they are there to be linked against.
-  if (std::string& path = environment_["LD_LIBRARY_PATH"]; !subject.lock.library_path) {
-    path = folder.string() + (path.empty() ? "" : ":" + path);
-  }
+  if (!subject.lock.borrowed.empty()) packages_ = real_path(subject.packages);
+  if (subject.lock.library_path && packages_.empty()) return;
+  // Beside a wheel the libraries are not on the path, but they are there to be linked against. And
+  // the link to what is borrowed is made only after the switch.
+  Strings path{folder};
+  for (const std::string& name : packages_.empty() ? Strings() : borrowed_folders(subject.lock))
+    path.push_back(packages_ / name);
+  std::string& variable = environment_["LD_LIBRARY_PATH"];
+  if (!variable.empty()) path.push_back(variable);
+  variable = join(path, ":");
+}
+
+bool Bench::owns(const fs::path& file) const {
+  // An installer may have linked each of a package's files to its cache.
+  const auto is_borrowed = [&](const std::string& folder) {
+    return real_path(packages_ / folder / file.filename()) == file;
+  };
+  return has(own_, file) ||
+         (!packages_.empty() && (lies_within(file, packages_) ||
+                                 std::ranges::any_of(borrowed_folders(subject.lock), is_borrowed)));
 }
 
 ChildResult Bench::run(const Strings& command, const Environment& more) const {

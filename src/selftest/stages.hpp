@@ -34,7 +34,8 @@ class Bench {
   [[nodiscard]] ChildResult run(const Strings& command, const Environment& more = {}) const;
   [[nodiscard]] static Answer read_answer(const ChildResult& child);
 
-  [[nodiscard]] bool owns(const fs::path& file) const { return has(own_, file); }
+  // What it borrows counts as its own.
+  [[nodiscard]] bool owns(const fs::path& file) const;
   // The soname of the component's main library; empty if the prefix has none.
   [[nodiscard]] std::string soname(const std::string& component) const;
   // The newest capability that this CUDA can compile for and that the GPU can take PTX of.
@@ -44,6 +45,7 @@ class Bench {
   Environment environment_;
   std::chrono::seconds limit_;
   std::vector<fs::path> own_;
+  fs::path packages_;  // Empty if nothing is borrowed.
 };
 
 // "exited with status 1: <the last lines of its stderr>"

@@ -188,7 +188,7 @@ def test_a_missing_archive(upgrade):
         (lambda t: "[" * 100000, "bad_lock", "nested"),
         (lambda t: t.replace('  "arch"', '<<<<<<< HEAD\n  "arch"'), "bad_lock", "merge conflict"),
         (
-            lambda t: t.replace('"schema": 1', '"schema": 2, "new": 1'),
+            lambda t: t.replace('"schema": 1', '"schema": 99, "new": 1'),
             "newer_schema",
             "upgrade gpuenv",
         ),

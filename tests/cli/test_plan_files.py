@@ -222,8 +222,8 @@ def test_what_a_wheel_brings_is_not_fetched_again(user, venv):
     install_nvidia(venv, "nvidia-cuda-runtime-cu12", "12.4.127", "libcudart.so.12")
     plan = user.json("plan", "--python", venv.folder, *on())
     assert (plan["archives"], plan["versions"]) == ([], {"cuda": "12.4"})
-    assert "libcudart.so.12" in warning(plan, "served_by_wheel")
-    assert "libcublas.so.12" not in warning(plan, "served_by_wheel")
+    # It finds the package that it declares by itself.
+    assert [file["soname"] for file in plan["borrowed"]] == ["libcudart.so.12"]
     # A program does not run in Python.
     program = write(user.home / "solver", module())
     plan = user.json("plan", "--python", venv.folder, "--binary", program, *on())

@@ -189,3 +189,39 @@ def test_a_files_package_of_an_unknown_release_is_passed_over_aloud(user):
     assert sorted(plan["passed_over"]) == ["numpy", "triton"]
     assert "triton==0.4.2" in warnings(plan, "unknown_release")[0]
     assert user.error("plan", "torch==1.13.1", "triton==0.4.2", exit=2)[0] == "unknown_version"
+
+
+def test_a_file_names_a_package_by_its_distribution(user):
+    (user.home / "r.txt").write_text("torch==2.8.0\nflashinfer-python==0.3.1\n")
+    plan = user.json("plan", "-r", "r.txt", *A100)
+    assert builds(plan)["flashinfer"][0] == "0.3.1" and plan["passed_over"] == []
+
+
+@pytest.mark.parametrize(
+    ("request_", "reason"), [("torch==2.7", "other_variant"), ("jax==0.4.30", "moved_version")]
+)
+def test_nvcc_is_chosen_to_take_the_hosts_compiler(user, request_, reason):
+    def plan_with(gcc):
+        return user.json("plan", request_, "--with", "nvcc", *host_file(user, gcc=gcc))
+
+    usual, newer = plan_with("12.2.0"), plan_with("14.2.0")
+    assert usual["versions"]["nvcc"] < newer["versions"]["nvcc"]
+    assert "g++" in warnings(newer, reason)[0] and not warnings(newer, "host_compiler")
+    # If no nvcc takes it, the plan stays, and says how to name another.
+    hopeless = plan_with("99.1.0")
+    assert hopeless["versions"] == usual["versions"]
+    assert "-ccbin" in warnings(hopeless, "host_compiler")[0]
+
+
+def test_a_system_nvcc_that_the_catalog_does_not_know(user):
+    host = user.json("probe")
+    folder = "/usr/local/cuda-13.99"
+    files = [("nvcc", "bin/nvcc", None), ("cudart", "lib64/libcudart.so.13", "libcudart.so.13")]
+    found = [
+        {"component": name, "path": f"{folder}/{path}", "soname": soname}
+        | {"version": "13.99.1", "cuda": "13.99", "toolkit": folder}
+        for name, path, soname in files
+    ]
+    machine = host_file(user, gcc="12.2.0", libraries=host["libraries"] + found)
+    plan = user.json("plan", "cuda==13", "--with", "nvcc", "--reuse-system", *machine)
+    assert plan["versions"]["nvcc"].startswith("13.")

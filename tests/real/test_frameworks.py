@@ -62,6 +62,20 @@ TORCH = ("3.11", "torch==2.5.1")
 TENSORFLOW = ("3.11", "tensorflow==2.18.1")
 
 
+@pytest.mark.parametrize("name", ["onnxruntime-gpu", "ctranslate2"])
+def test_it_loads_what_the_real_pytorch_has_brought(real, python_with, small_frameworks, name):
+    wheel, script, expected = CASES[name]
+    torch = python_with(*TORCH)
+    prefix = real.home / f"torch-{name}"
+    machine = ["--driver", "575.57.08", "--gpu", "V100"]
+    report = real.json("apply", TORCH[1], wheel, *machine, "--python", torch, "--prefix", prefix)
+    loads = {check["status"] for check in report["selftest"]["checks"] if check["stage"] == "load"}
+    assert (report["downloaded"], loads) == ([], {"passed"})
+    paths = real.python_report(small_frameworks, script + MAPPED, prefix, driver=False)
+    borrowed = [Path(path) for path in paths if torch.parents[1] in Path(path).parents]
+    assert {path.name.split(".")[0] for path in borrowed} >= expected
+
+
 def verdict(python, name, kind, script=SCRIPT):
     command, env = [python, "-c", script, name, kind], {"CUDA_VISIBLE_DEVICES": ""}
     return subprocess.check_output(command, env=env, text=True).splitlines()[-1]

@@ -184,7 +184,7 @@ TEST(Matrix, NoPlanBreaksARuleAndEverySuggestionResolves) {
   Dice dice;
   int plans = 0;
   int suggestions = 0;
-  for (int round = 0; round < 600; ++round) {
+  for (int round = 0; round < 800; ++round) {
     const bool amd = dice.chance(8);
     std::vector<Machine> machines{dice.machine(amd)};
     if (dice.chance(4)) machines.push_back(dice.machine(amd));
