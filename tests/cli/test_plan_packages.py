@@ -115,8 +115,8 @@ def test_python_is_a_constraint(user):
 
 def test_frameworks_must_have_a_python_in_common(user):
     user.json("plan", "torch==2.7", "tensorflow==2.5", "--gpu", "V100")
-    _, text = user.error("plan", "torch==1.7.0", "cupy==13.0", "--gpu", "V100", exit=3)
-    assert "needs Python 3.6-3.8" in text
+    _, text = user.error("plan", "torch==2.1.2", "jax==0.12.1", *A100, exit=3)
+    assert "needs Python 3.12-3.15" in text and "needs Python 3.8-3.11" in text
 
 
 def test_another_architecture_is_not_given_x86_facts(user):

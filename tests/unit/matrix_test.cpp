@@ -21,7 +21,9 @@ void expect_sonames(const Plan& plan, const Build& build, const std::string& wha
         std::ranges::any_of(plan.steps, [&](const Step& step) {
           return step.action == "missing" && step.component == catalog().component_of(soname)->name;
         });
-    EXPECT_TRUE(has(plan.lock.sonames, soname) || declared_missing) << what << " lacks " << soname;
+    const bool borrowed = has(plan.lock.borrowed, soname, &Borrowed::soname);
+    EXPECT_TRUE(has(plan.lock.sonames, soname) || borrowed || declared_missing)
+        << what << " lacks " << soname;
   }
 }
 
