@@ -82,6 +82,7 @@ def test_random_graphs(user, seed):
         assert modelled(report, cwd) | {Path(LOADER).resolve()} == files | {Path(LOADER).resolve()}
 
 
+@pytest.mark.sweep
 def test_the_systems_own_programs(user):
     def dynamic(path):
         with path.open("rb") as file:

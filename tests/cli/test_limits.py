@@ -54,6 +54,7 @@ def test_the_size_of_json(user, reader):
 
 
 @pytest.mark.parametrize("item", ["0", "{}", "[]", '""'])
+@pytest.mark.sweep
 def test_the_densest_json_fits_in_memory(user, item):
     user.cap(megabytes=500, seconds=120)
     count = (8 * MIB - 100) // (len(item) + 1)
@@ -179,6 +180,7 @@ def test_memory_grows_with_the_kinds_of_host_in_one_file(user):
 @pytest.mark.parametrize(
     ("count", "libraries"), [(1000, 500), pytest.param(100_000, 10, marks=slow)]
 )
+@pytest.mark.sweep
 def test_memory_grows_with_the_kinds_of_host_in_a_folder(user, count, libraries):
     # One file under many names, each of which is then a host's.
     text = json.dumps(host_with_libraries(libraries) | {"name": None})

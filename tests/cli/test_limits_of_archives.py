@@ -101,6 +101,7 @@ def test_members(installer, name):
 @pytest.mark.parametrize(
     ("count", "length"), [(9_000, 1000), pytest.param(MEMBERS, 40, marks=slow)]
 )
+@pytest.mark.sweep
 def test_many_members_are_installed_checked_removed_and_collected(installer, count, length):
     user = installer.user
     folder = "/".join(["d" * (length // 4 - 8)] * 4)

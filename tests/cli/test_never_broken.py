@@ -36,6 +36,7 @@ def whole_version(site):
     return site.json("status", "-p", site.prefix, "--deep")["frameworks"][0]["version"]
 
 
+@pytest.mark.sweep
 def test_a_kill_at_every_commit_step(site, upgrade):
     for step in itertools.count(1):
         if upgrade(OS_KILL_AT=str(step)).returncode == 0:
@@ -48,6 +49,7 @@ def test_a_kill_at_every_commit_step(site, upgrade):
     assert step > 50 and whole_version(site) == "2.4.4"
 
 
+@pytest.mark.sweep
 def test_a_full_disk_at_any_point(site, upgrade):
     before = snapshot(site.prefix)
     for step in itertools.count(1):
