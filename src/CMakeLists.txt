@@ -78,6 +78,26 @@ gpuenv_module(selftest USES catalog resolve probe store)
 gpuenv_embed(selftest selftest_sources selftest/sources.hpp "src/selftest/kernel.*" "src/selftest/*.py")
 gpuenv_module(engine USES python selftest)
 
+gpuenv_module(project USES resolve fetch OUTSIDE PkgConfig::yaml)
+gpuenv_embed(project project_data project/formats.hpp compat/project/conda.json)
+gpuenv_module(sync USES engine project inspect)
+gpuenv_embed(sync helper_data sync/helpers.hpp manifests/helpers/helpers.json)
+
+# A synced environment's `python` is a copy of this program.
+add_executable(python_launcher launcher/main.cpp)
+target_compile_options(python_launcher PRIVATE -fno-exceptions)
+target_link_options(python_launcher PRIVATE -s LINKER:--as-needed)
+set(script "${PROJECT_SOURCE_DIR}/cmake/embed_program.cmake")
+add_custom_command(
+  OUTPUT launcher_program.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DFILE=$<TARGET_FILE:python_launcher>" -DFUNCTION=launcher_program
+          -DHEADER=sync/finish.hpp -DOUTPUT=launcher_program.cpp -P "${script}"
+  DEPENDS python_launcher "${script}"
+  COMMENT "Embedding the launcher"
+  VERBATIM)
+set_source_files_properties(launcher_program.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+target_sources(gpuenv_sync PRIVATE launcher_program.cpp)
+
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 gpuenv_module(doctor USES inspect OUTSIDE PkgConfig::re2)
 gpuenv_embed(doctor builtin_doctor_data doctor/data.hpp "compat/doctor/*.json")
@@ -85,5 +105,5 @@ gpuenv_embed(doctor builtin_doctor_data doctor/data.hpp "compat/doctor/*.json")
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(gpuenv ${cli_sources})
 target_link_libraries(gpuenv PRIVATE gpuenv_resolve gpuenv_probe gpuenv_prefix gpuenv_selftest CLI11::CLI11)
-target_link_libraries(gpuenv PRIVATE gpuenv_doctor gpuenv_image gpuenv_engine gpuenv_slurm gpuenv_inspect)
+target_link_libraries(gpuenv PRIVATE gpuenv_doctor gpuenv_image gpuenv_sync gpuenv_slurm)
 target_compile_definitions(gpuenv PRIVATE GPUENV_VERSION="${PROJECT_VERSION}")

@@ -44,7 +44,7 @@ GPUENV_FIELDS(Need, family, tested, range)
 GPUENV_FIELDS(Prerequisite, name, range, variants, optional)
 GPUENV_FIELDS(Build, releases, variant, package, is_default, own_libraries, lends, python, install,
               needs, sonames, also, sass, ptx, partly_ptx, gfx, glibc, arch, multi_gpu,
-              min_capability, max_capability, compiles, dependencies, follows, is_program)
+              min_capability, max_capability, compiles, dependencies, follows, caveat, is_program)
 GPUENV_FIELDS(Framework, name, aliases, distributions, builds, is_package)
 GPUENV_FIELDS(Pin, framework, releases, requirement)
 GPUENV_FIELDS(Family, name, title, role, platform, aliases, anchor, elsewhere)

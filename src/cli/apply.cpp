@@ -1,13 +1,13 @@
-#include "engine/apply.hpp"
+#include "cli/apply.hpp"
 
 #include <fmt/core.h>
 
 #include "cli/apply_output.hpp"
-#include "cli/chosen_plan.hpp"
 #include "cli/engine_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/progress.hpp"
 #include "cli/reports.hpp"
+#include "engine/apply.hpp"
 #include "fetch/url.hpp"
 #include "model/settings.hpp"
 #include "probe/probe.hpp"
@@ -16,24 +16,6 @@
 
 namespace gpuenv {
 namespace {
-
-struct ApplyArguments {
-  RequestArguments request;
-  LockArguments lock;
-  std::string prefix;
-  std::string jobs;
-  bool dry_run = false;
-  bool yes = false;
-  bool no_selftest = false;
-  bool require_gpu = false;
-  Strings set;
-  Strings unset;
-  bool install_framework = false;
-  bool hook = false;
-  std::string jupyter_kernel;
-  Strings modulefiles;
-  bool drop_unfinished = false;
-};
 
 // A lock may be for another machine, as when a login node installs for the compute nodes.
 void compare_with_machine(Plan& plan, const Machine& machine) {
@@ -144,6 +126,8 @@ JsonOut python_json(const std::optional<InstalledPython>& python) {
       {{"executable", python->executable.string()}, {"imported", python->imported}});
 }
 
+}  // namespace
+
 Exit run_apply(const Invocation& invocation, const ApplyArguments& given) {
   ApplyArguments arguments = given;
   arguments.request.python_is_only_an_interpreter =
@@ -162,7 +146,12 @@ Exit run_apply(const Invocation& invocation, const ApplyArguments& given) {
     }
     output.progress(headline(plan.lock, catalog));
     for (const Remark& warning : plan.warnings) engine.context().warn(warning);
-    return plan.lock;
+    if (arguments.install_framework && !plan.passed_over.empty()) {
+      engine.context().warn({"left_out", "only the frameworks are installed, and not " +
+                                             enumerate(plan.passed_over, "or") +
+                                             "; gpuenv sync installs a whole project"});
+    }
+    return Wanted{plan.lock};
   };
   Apply apply(engine.context(), prefix,
               {.read_lock = read_lock,
@@ -212,8 +201,6 @@ Exit run_apply(const Invocation& invocation, const ApplyArguments& given) {
   print_next_steps(output, invocation.environment, apply.lock(), catalog, prefix.folder());
   return Exit::ok;
 }
-
-}  // namespace
 
 Command apply_command(Invocation& invocation) {
   const auto arguments = std::make_shared<ApplyArguments>();

@@ -49,12 +49,6 @@ JsonOut report_sources(const Output& output, const std::vector<Transfer>& transf
   return sources;
 }
 
-std::string activation_file(const Environment& environment) {
-  const std::string shell = value_of(environment, "SHELL");
-  if (shell.ends_with("fish")) return "activate.fish";
-  return shell.ends_with("csh") ? "activate.csh" : "activate";
-}
-
 void print_follow_up(const Output& output, const Lock& lock, const FollowedUp& done) {
   if (done.python) {
     for (const LockedFramework& framework : lock.frameworks) {
@@ -71,6 +65,12 @@ void print_follow_up(const Output& output, const Lock& lock, const FollowedUp& d
 }
 
 }  // namespace
+
+std::string activation_file(const Environment& environment) {
+  const std::string shell = value_of(environment, "SHELL");
+  if (shell.ends_with("fish")) return "activate.fish";
+  return shell.ends_with("csh") ? "activate.csh" : "activate";
+}
 
 void report_dry_run(const Output& output, const Apply& apply, const fs::path& prefix,
                     JsonOut& json) {
@@ -139,7 +139,7 @@ void print_next_steps(const Output& output, const Environment& environment, cons
   output.line();
   std::vector<Strings> next{
       {"Activate", "source " + shell_word((prefix / activation_file(environment)).string())}};
-  Lock absent{.frameworks = lock.frameworks};
+  Lock absent{.frameworks = lock.python.known() ? std::vector<LockedFramework>() : lock.frameworks};
   std::erase_if(absent.frameworks,
                 [&](const LockedFramework& framework) { return is_installed(framework, prefix); });
   const std::string python = absent.frameworks.size() == 1 ? absent.frameworks.front().python : "";

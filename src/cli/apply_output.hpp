@@ -7,6 +7,9 @@
 
 namespace gpuenv {
 
+// The script for the user's shell.
+std::string activation_file(const Environment& environment);
+
 // Prints the actions and the sources, and sets their keys.
 void report_dry_run(const Output& output, const Apply& apply, const fs::path& prefix,
                     JsonOut& json);

@@ -47,13 +47,19 @@ unsigned job_count(const std::string& text) {
 
 }  // namespace
 
-Options lock_options(LockArguments& arguments) {
+Options source_options(LockArguments& arguments) {
   return {
-      {"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
-       &arguments.file},
       {"--mirror", "URL", "Take all archives from this URL or folder; several are tried in turn",
        &arguments.mirrors},
       {"--offline", "", "Use only the store and local folders", &arguments.offline}};
+}
+
+Options lock_options(LockArguments& arguments) {
+  Options options = source_options(arguments);
+  options.insert(options.begin(),
+                 {"--lock", "FILE", "Use this lock (default: ./gpuenv.lock, then the prefix's own)",
+                  &arguments.file});
+  return options;
 }
 
 FetchSettings fetch_settings(const Invocation& invocation, const LockArguments& arguments,
@@ -65,6 +71,15 @@ FetchSettings fetch_settings(const Invocation& invocation, const LockArguments& 
 Plan chosen_plan(const Invocation& invocation, const RequestArguments& request,
                  const LockArguments& lock, const Catalog& catalog,
                  const std::optional<Prefix>& prefix) {
+  // Beside a lock that borrows, --python only says where that is to be found.
+  RequestArguments others = request;
+  others.python.clear();
+  if (!lock.file.empty() && !request.python.empty() && !names_requirements(others) &&
+      !request.machines.given()) {
+    const std::string text = try_read_file(lock.file).value_or("");
+    if (contains(text, "\"borrowed\""))
+      return {stored_lock(invocation, request, lock.file, prefix)};
+  }
   if (!names_requirements(request)) return {stored_lock(invocation, request, lock.file, prefix)};
   Plan plan =
       make_plan(invocation, request, catalog, site_for_request(invocation, request, catalog));

@@ -20,6 +20,8 @@ struct LockArguments {
 
 // --lock, --mirror and --offline.
 Options lock_options(LockArguments& arguments);
+// The last two alone.
+Options source_options(LockArguments& arguments);
 // `jobs` is the value of --jobs, if there is one.
 FetchSettings fetch_settings(const Invocation& invocation, const LockArguments& arguments,
                              const std::string& jobs = "");

@@ -50,7 +50,7 @@ Exit run_remove(const Invocation& invocation, const RemoveArguments& arguments) 
   Sweeper sweeper(arguments.dry_run);
   remove_prefix(engine.context(), prefix, sweeper);
   output.object(report(output, engine, sweeper));
-  if (is_python_environment(prefix.folder()))
+  if (is_python_environment(prefix.folder()) && link_target(prefix.folder() / "bin").empty())
     output.line("The Python environment and its packages stay in " + prefix.folder().string() +
                 ".");
   output.line(

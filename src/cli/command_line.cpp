@@ -75,7 +75,8 @@ const Command* parse_command_line(const Strings& words, const std::vector<Comman
   app.set_version_flag("--version", "gpuenv " GPUENV_VERSION);
   app.require_subcommand(1, 1);
   app.footer(
-      "Example:\n  gpuenv plan tensorflow==2.4\n  gpuenv apply --prefix ~/envs/tf\n"
+      "Examples:\n  gpuenv sync\n\n  gpuenv plan tensorflow==2.4\n  gpuenv apply --prefix "
+      "~/envs/tf\n"
       "  source ~/envs/tf/activate");
   for (const Command& command : commands) {
     CLI::App* sub = app.add_subcommand(command.name, command.summary)->footer("");

@@ -99,6 +99,29 @@ void choose_machine(Setup& setup, const Invocation& invocation, const DoctorArgu
   setup.site = make_site({machine});
 }
 
+std::optional<Finding> unborrowed_finding(const Lock& lock, const Generation& generation) {
+  const fs::path packages = packages_folder(lock, generation.prefix, generation.folder);
+  const std::string prefix = shell_word(generation.prefix.string());
+  Finding finding{
+      "borrowed_missing",
+      Severity::error,
+      "the libraries that the prefix borrows from " + enumerate(lenders_of(lock)) +
+          " are not there",
+      {},
+      lock.python.known()
+          ? "in the project, run: gpuenv sync"
+          : fmt::format("install the planned frameworks, activate their environment, and run: "
+                        "gpuenv apply --lock {0}/gpuenv.lock --python python --prefix {0}",
+                        prefix)};
+  for (const Borrowed& file : lock.borrowed) {
+    if (file.soname.empty() || is_file(packages / file.folder / file.soname)) continue;
+    finding.evidence.push_back(
+        fmt::format("{} is not in {}", file.soname, (packages / file.folder).string()));
+    finding.explains.push_back(stem_of(file.soname));
+  }
+  return finding.evidence.empty() ? std::nullopt : std::optional(std::move(finding));
+}
+
 // Returns the lock of the prefix, after which the setup has the environment of its activation.
 std::optional<Lock> enter_prefix(Setup& setup, const Invocation& invocation,
                                  const DoctorArguments& arguments, DiagnosisInput& input) {
@@ -116,12 +139,23 @@ std::optional<Lock> enter_prefix(Setup& setup, const Invocation& invocation,
     for (const std::string& soname : lock.sonames) finding.explains.push_back(stem_of(soname));
     input.known.push_back(std::move(finding));
   }
+  if (auto finding = unborrowed_finding(lock, generation))
+    input.known.push_back(std::move(*finding));
   return lock;
 }
 
 void choose_python(Setup& setup, const DoctorArguments& arguments) {
-  if (!arguments.python.empty())
-    return add_python(setup, read_python(arguments.python, setup.environment));
+  if (!arguments.python.empty()) {
+    const PythonEnvironment python = read_python(arguments.python, setup.environment);
+    // A synced Python makes its prefix's edits by itself.
+    const fs::path venv = python.executable.parent_path().parent_path();
+    if (name_taken(venv / "gpu/launch")) {
+      const Generation generation = Prefix(venv).require_current();
+      setup.environment =
+          activated(setup.environment, lock_of(generation), generation.prefix, generation.folder);
+    }
+    return add_python(setup, python);
+  }
   if (!arguments.prefix.empty()) {
     if (name_taken(setup.prefix + "/bin/python"))
       add_python(setup, read_python(setup.prefix, setup.environment));

@@ -47,6 +47,7 @@ EngineOutput::EngineOutput(const Invocation& invocation, bool dry_run)
       context_{
           .environment = invocation.environment,
           .catalog_for = [&](const Strings& names) { return load_catalog_for(invocation, names); },
+          .whole_catalog = [&] { return load_catalog(invocation); },
           .progress = [this](const std::string& text) { output_.progress(text); },
           .warn =
               [this](const Remark& remark) {

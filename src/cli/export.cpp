@@ -77,8 +77,8 @@ void warn_of_limits(const Output& output, const Generation& generation) {
     output.warning("the image holds the GPU libraries, and not the prefix's Python environment");
   if (!lock.borrowed.empty()) {
     output.warning(
-        fmt::format("the image does not hold the libraries that the prefix borrows from {}; apply "
-                    "with --own-libraries to get them",
+        fmt::format("the image does not hold the libraries that the prefix borrows from {}; a plan "
+                    "with --own-libraries has them",
                     enumerate(lenders_of(lock))));
   } else if (!lock.library_path && !lock.frameworks.empty()) {
     output.warning(

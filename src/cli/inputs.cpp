@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "catalog/builtin.hpp"
+#include "prefix/environment.hpp"
 
 namespace gpuenv {
 namespace {
@@ -15,8 +16,9 @@ void collect_data_files(const fs::path& folder, int depth, std::vector<fs::path>
   for (const std::string& name : list_folder(folder)) {
     if (name.starts_with('.')) continue;
     if (lower(name).ends_with(".json")) files.push_back(folder / name);
-    // The files of the doctor and of inspect lie in compat/ too, and are no part of the catalog.
-    if (depth > 0 && name != "doctor" && name != "inspect" && is_folder(folder / name))
+    // These lie in compat/ and manifests/ too, and are no part of the catalog.
+    const bool other = has(Strings{"doctor", "inspect", "project", "helpers"}, name);
+    if (depth > 0 && !other && is_folder(folder / name))
       collect_data_files(folder / name, depth - 1, files);
   }
 }
@@ -82,6 +84,11 @@ Catalog load_catalog_for(const Invocation& invocation, const Strings& names) {
 
 Prefix chosen_prefix(const Invocation& invocation, std::string folder) {
   if (folder.empty()) folder = value_of(invocation.environment, "GPUENV_PREFIX");
+  for (const std::string& venv :
+       {value_of(invocation.environment, "VIRTUAL_ENV"), std::string(".venv")}) {
+    if (folder.empty() && !venv.empty() && name_taken(fs::path(venv) / "gpu" / environment_link))
+      folder = venv;
+  }
   if (folder.empty()) {
     throw bad_input("usage", "no prefix was named, and none is active",
                     {"name a folder with --prefix, such as --prefix ~/envs/tf"});

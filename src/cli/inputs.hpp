@@ -23,7 +23,7 @@ std::string read_json_input(const std::string& path, const std::string& what,
 Catalog load_catalog(const Invocation& invocation);
 // The same, perhaps without what cannot bear on these names. It is quicker to load.
 Catalog load_catalog_for(const Invocation& invocation, const Strings& names);
-// The folder of --prefix, else the active prefix.
+// The folder of --prefix, else the active prefix, else a synced venv: the active one, or ./.venv.
 Prefix chosen_prefix(const Invocation& invocation, std::string folder);
 
 }  // namespace gpuenv

@@ -39,10 +39,14 @@ Exit dispatch(const Strings& words, Invocation& invocation) {
 }  // namespace
 
 std::vector<Command> all_commands(Invocation& invocation) {
-  return {probe_command(invocation),
+  return {sync_command(invocation),
+          probe_command(invocation),
           list_command(invocation),
           plan_command(invocation),
           apply_command(invocation),
+          add_command(invocation),
+          drop_command(invocation),
+          update_command(invocation),
           run_command(),
           selftest_command(invocation),
           doctor_command(invocation),

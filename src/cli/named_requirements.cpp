@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/inputs.hpp"
+#include "cli/output.hpp"
 #include "resolve/pip_requirements.hpp"
 
 namespace gpuenv {
@@ -11,60 +12,72 @@ namespace {
 // A bare "torch" is a name, even beside a folder that is called so.
 bool is_path(const std::string& word) {
   if (word.find_first_of("@:;") != std::string::npos || word.ends_with(".whl")) return false;
-  return word == "." || word == ".." || contains(word, "/") ||
-         has(Strings{".txt", ".in", ".toml", ".yml", ".yaml"},
+  return word == "." || word == ".." || word == "setup.py" || contains(word, "/") ||
+         has(Strings{".txt", ".in", ".toml", ".yml", ".yaml", ".lock"},
              lower(fs::path(word).extension().string()));
 }
 
-// What to do with a project's file that is in another format than pip's; nothing if it is not.
-std::string export_advice(const fs::path& path) {
-  const std::string name = lower(path.filename().string());
-  const std::string extension = fs::path(name).extension();
-  if (name == "uv.lock") return "write one with: uv export -o requirements.txt";
-  if (name == "pyproject.toml" || name == "setup.py")
-    return fmt::format("write one with: uv pip compile {} -o requirements.txt",
-                       shell_word(path.string()));
-  if (has(Strings{".toml", ".yml", ".yaml"}, extension) ||
-      has(Strings{"poetry.lock", "pdm.lock", "pixi.lock", "pipfile", "pipfile.lock"}, name))
-    return "install it, and name that environment with --python";
-  return "";
-}
-
-std::string requirements_file(const std::string& path) {
-  if (!is_folder(path)) return path;
-  const fs::path file = (fs::path(path) / "requirements.txt").lexically_normal();
-  if (is_file(file)) return file;
-  for (const std::string& name : list_folder(path)) {
-    if (name == "pyproject.toml" || name == "setup.py" || name.starts_with("environment.y"))
-      return (fs::path(path) / name).lexically_normal();
-  }
-  throw bad_input("bad_requirement", fmt::format("the folder {} has no requirements.txt", path),
-                  {"name a requirements file with -r, or an environment with --python"});
-}
-
-std::string read_requirements(const std::string& path) {
-  std::string text = read_input(path, "the requirements file");
-  if (const std::string advice = export_advice(path); !advice.empty()) {
-    throw bad_input(
-        "bad_requirement",
-        fmt::format("{} is not a pip requirements file, the one format that is read", path),
-        {advice, "or name its frameworks, such as: gpuenv plan torch==2.8"});
-  }
-  return text;
+void remark_on_project(Request& request, const Project& project) {
+  request.warnings.insert(request.warnings.end(), project.warnings.begin(), project.warnings.end());
+  for (const std::string& name : project.conda_only) add_once(request.passed_over, name);
+  for (const std::string& name : project.offered.extras)
+    request.optional_parts.push_back("--extra " + name);
+  for (const std::string& name : project.offered.groups)
+    request.optional_parts.push_back("--group " + name);
+  if (project.unknown_dependencies.empty()) return;
+  throw bad_input(
+      "bad_requirement",
+      fmt::format(
+          "{} leaves its dependencies to its build, and planning runs none of a project's code",
+          project.unknown_dependencies.front()),
+      {"gpuenv sync reads them, and installs the project",
+       "or name its frameworks, such as: gpuenv plan torch==2.8"});
 }
 
 }  // namespace
 
-Strings add_named_requirements(Request& request, const RequestArguments& arguments,
-                               const Site& site, const Catalog& catalog) {
+std::string read_requirements(const std::string& path) {
+  return read_input(path == "-" ? "/dev/stdin" : path, "the requirements file");
+}
+
+std::string project_file_in(const Invocation& invocation, const fs::path& folder) {
+  const ProjectFile found = find_project_file(folder, read_requirements);
+  Output(invocation)
+      .progress("using " + found.path +
+                (found.others.empty() ? "" : ", and not " + enumerate(found.others, "or")));
+  return found.path;
+}
+
+Selection selection_of(const RequestArguments& arguments) {
+  const auto names_in = [](const Strings& lists) {
+    Strings names;
+    for (const std::string& name : split(join(lists, ","), ','))
+      add_once(names, package_name(trim(name)));
+    std::sort(names.begin(), names.end());
+    return names;
+  };
+  return {names_in(arguments.extras), names_in(arguments.groups)};
+}
+
+Strings add_named_requirements(const Invocation& invocation, Request& request,
+                               const RequestArguments& arguments, const Site& site,
+                               const Catalog& catalog) {
   Strings names;
   Strings files;
   for (const std::string& word : arguments.words) (is_path(word) ? files : names).push_back(word);
   files.insert(files.end(), arguments.requirement_files.begin(), arguments.requirement_files.end());
-  for (std::string& file : files) file = requirements_file(file);
+  for (std::string& file : files) {
+    if (is_folder(file)) file = project_file_in(invocation, file);
+  }
   add_arguments(request, names, {site.arch, request.python}, catalog);
+  if (files.empty() && (!arguments.extras.empty() || !arguments.groups.empty()))
+    throw bad_input("usage", "--extra and --group choose parts of a project's file",
+                    {"name the file with -r"});
+  if (files.empty()) return files;
   const size_t named = request.requirements.size();
-  add_requirements_files(request, files, read_requirements, site, catalog);
+  const Project project = read_project(files, selection_of(arguments), read_requirements);
+  add_requirements_files(request, project.wanted, site, catalog);
+  remark_on_project(request, project);
   for (size_t i = named; i < request.requirements.size(); ++i)
     request.from_files.push_back(request.requirements[i].name);
   return files;

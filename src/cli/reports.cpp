@@ -93,6 +93,7 @@ JsonOut to_json(const Plan& plan, const Catalog& catalog) {
       .set("pins", pins)
       .set("install", install_commands(plan.lock, catalog))
       .set("passed_over", plan.passed_over)
+      .set("requires_python", JsonOut::text_or_null(plan.pythons.text()))
       .set("libraries", JsonOut::array(plan.steps, step_json))
       .set("download_size", download_size(plan.lock))
       .set("disk_size", disk_size(plan.lock))
@@ -129,6 +130,7 @@ void print_plan(const Output& output, const Plan& plan, const Site& site, const 
     const std::string owner = lock.frameworks.size() > 1 ? " for " + framework.name : "";
     if (!framework.python.empty()) rows.push_back({"Python", framework.python + owner});
   }
+  if (!plan.pythons.any()) rows.push_back({"Python", plan.pythons.text() + " for the project"});
   for (const std::string& command : install_commands(lock, catalog))
     rows.push_back({"Install", command});
   if (!plan.passed_over.empty())

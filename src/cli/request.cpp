@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include "cli/inputs.hpp"
-#include "cli/inspected.hpp"
 #include "cli/named_requirements.hpp"
-#include "resolve/pip_requirements.hpp"
-#include "resolve/resolver.hpp"
+#include "inspect/inspect.hpp"
+#include "inspect/inspected.hpp"
 
 namespace gpuenv {
 namespace {
@@ -17,38 +16,17 @@ Strings framework_names(const Catalog& catalog) {
   return names;
 }
 
-// "--with nvcc,nccl" names two; "--with 'nccl>=2.20,<3'" one.
-Strings with_words(const RequestArguments& arguments) {
-  Strings result;
-  for (const std::string& list : arguments.with) {
-    for (const std::string& word : contains(list, "=") ? Strings{list} : split(list, ','))
-      result.push_back(word);
-  }
-  return result;
-}
-
-// The installed frameworks that nothing else has asked for.
-Requirements from_python(const PythonEnvironment& python, const Requirements& asked,
-                         const Catalog& catalog) {
-  std::vector<Spelling> installed;
-  for (const Distribution& distribution : python.distributions) {
-    const Framework* framework = framework_of_distribution(distribution.name, catalog);
-    if (framework == nullptr || has(asked, framework->name, &Requirement::name)) continue;
-    installed.push_back(read_spelling(distribution.name + "==" + distribution.version));
-  }
-  Requirements requirements = requirements_of(installed, catalog);
-  // An installed build that has no tag is the default index's.
-  for (Requirement& requirement : requirements) {
-    if (!requirement.variant.empty() || !requirement.package.empty()) continue;
-    for (const Pick& pick : picks_within(requirement, *catalog.framework(requirement.name))) {
-      if (pick.build->is_default) requirement.variant = pick.build->variant;
-    }
-  }
-  return requirements;
-}
-
 bool takes_frameworks_of_python(const RequestArguments& arguments) {
   return !arguments.python.empty() && !arguments.python_is_only_an_interpreter;
+}
+
+// What is kept for now is not asked for, so that a later update can move it.
+Strings texts_asked_for(const RequestArguments& arguments, const Catalog& catalog) {
+  Strings texts;
+  for (const Requirement& next : parse_requirements(arguments.words, catalog))
+    texts.push_back(to_text(next));
+  std::sort(texts.begin(), texts.end());
+  return texts;
 }
 
 struct WholeRequest {
@@ -59,33 +37,42 @@ struct WholeRequest {
 WholeRequest read_request(const Invocation& invocation, const RequestArguments& arguments,
                           const Catalog& catalog, const Site& site) {
   Request request{.reuse_system = arguments.reuse_system,
-                  .source = lower(arguments.source),
+                  .source = source_of(arguments),
                   .borrow = !arguments.own_libraries};
-  if (!has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, request.source)) {
-    throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
-                    {"the sources are conda-forge, pypi, nvidia and amd"});
-  }
   PythonEnvironment python = arguments.python.empty()
                                  ? PythonEnvironment()
                                  : read_python(arguments.python, invocation.environment);
   request.python = python.version;
-  Strings read_places = add_named_requirements(request, arguments, site, catalog);
+  Strings read_places = add_named_requirements(invocation, request, arguments, site, catalog);
   if (takes_frameworks_of_python(arguments)) {
     read_places.push_back(arguments.python);
   } else {
     python = {};
   }
-  Inspected inspected(invocation, arguments.binaries, python, request.requirements, catalog, site);
-  request.installed_libraries = inspected.lender();
-  for (const Requirement& next : from_python(python, request.requirements, catalog)) {
-    request.requirements.push_back(next);
-    request.installed.push_back(next.name);
+  for (const Requirement& next : arguments.kept) add_requirement(request.requirements, next);
+  std::vector<Binary> binaries;
+  for (const std::string& path : arguments.binaries)
+    binaries.push_back(
+        {path, inspect_path(user_path(path, invocation.environment), invocation.environment)});
+  Inspected inspected(inspect_python(python), binaries, python, request.requirements, catalog,
+                      site);
+  inspected.add_installed(request, python, catalog);
+  if (request.requirements.empty() && inspected.empty() && read_places.empty() &&
+      !request.passed_over.empty()) {
+    throw bad_input("bad_requirement",
+                    fmt::format("the marker of {} does not hold here, so nothing is asked for",
+                                enumerate(request.passed_over)),
+                    {"leave the marker out"});
   }
   if (request.requirements.empty() && inspected.empty() && !read_places.empty()) {
+    Strings hints{"gpuenv looks for " + enumerate(framework_names(catalog)),
+                  "if another package brings one, gpuenv sync will find it; or install them and "
+                  "plan with --python"};
+    if (!request.optional_parts.empty())
+      hints.push_back("one may come with " + enumerate(request.optional_parts, "or"));
     throw bad_input("bad_requirement",
                     fmt::format("found no GPU framework in {}", enumerate(read_places, "or")),
-                    {"gpuenv looks for " + enumerate(framework_names(catalog)),
-                     "if another package brings one, install them and plan with --python"});
+                    hints);
   }
   for (const Requirement& next : parse_requirements(with_words(arguments), catalog)) {
     add_requirement(request.requirements, next);
@@ -95,16 +82,30 @@ WholeRequest read_request(const Invocation& invocation, const RequestArguments& 
 
 }  // namespace
 
-Options request_options(RequestArguments& arguments) {
+Strings with_words(const RequestArguments& arguments) {
+  Strings result;
+  for (const std::string& list : arguments.with) {
+    for (const std::string& word : contains(list, "=") ? Strings{list} : split(list, ','))
+      result.push_back(word);
+  }
+  return result;
+}
+
+std::string source_of(const RequestArguments& arguments) {
+  std::string source = lower(arguments.source);
+  if (has(Strings{"", "conda-forge", "pypi", "nvidia", "amd"}, source)) return source;
+  throw bad_input("usage", fmt::format("unknown source '{}'", arguments.source),
+                  {"the sources are conda-forge, pypi, nvidia and amd"});
+}
+
+Options selection_options(RequestArguments& arguments) {
   return {
-      {"requirement", "", "Frameworks or components, such as tensorflow==2.4 or cudnn==9",
-       &arguments.words},
-      {"-r,--requirements", "FILE", "Take the frameworks of a pip requirements file (repeatable)",
-       &arguments.requirement_files},
-      {"--python", "PATH", "Take every package with GPU code that this Python has",
-       &arguments.python},
-      {"--binary", "PATH", "Serve a program, a library, a wheel or a folder (repeatable)",
-       &arguments.binaries},
+      {"--extra", "NAME", "Also take this extra of the project (repeatable)", &arguments.extras},
+      {"--group", "NAME", "Also take this dependency group (repeatable)", &arguments.groups}};
+}
+
+Options stack_options(RequestArguments& arguments) {
+  return {
       {"--with", "NAME",
        "Add nvcc, headers, nvdisasm, nccl, cutensor, cuda-compat, ... (repeatable)",
        &arguments.with},
@@ -113,6 +114,21 @@ Options request_options(RequestArguments& arguments) {
        &arguments.reuse_system},
       {"--own-libraries", "", "Give a framework its libraries, even those that a wheel brings",
        &arguments.own_libraries}};
+}
+
+Options request_options(RequestArguments& arguments) {
+  Options options{
+      {"requirement", "", "Frameworks or components, such as tensorflow==2.4 or cudnn==9",
+       &arguments.words},
+      {"-r,--requirements", "FILE", "Take the frameworks of a project's file, or of - (repeatable)",
+       &arguments.requirement_files},
+      {"--python", "PATH", "Take every package with GPU code that this Python has",
+       &arguments.python},
+      {"--binary", "PATH", "Serve a program, a library, a wheel or a folder (repeatable)",
+       &arguments.binaries}};
+  for (const Options& more : {selection_options(arguments), stack_options(arguments)})
+    options.insert(options.end(), more.begin(), more.end());
+  return options;
 }
 
 bool names_requirements(const RequestArguments& arguments) {
@@ -139,27 +155,19 @@ Site site_for_request(const Invocation& invocation, const RequestArguments& argu
 Plan make_plan(const Invocation& invocation, const RequestArguments& arguments,
                const Catalog& catalog, const Site& site) {
   auto [request, inspected] = read_request(invocation, arguments, catalog, site);
-  const std::optional<Catalog> extended =
-      inspected.empty() ? std::nullopt
-                        : std::optional(inspected.add_to(request.requirements, catalog));
-  std::erase_if(request.passed_over, [&planned = request.requirements](const std::string& name) {
-    return has(planned, name, &Requirement::name);
-  });
-  auto outcome = resolve(request, extended ? *extended : catalog, site);
+  auto outcome = inspected.resolve(request, catalog, site);
   // A kernel's or pip's interpreter only steers the choice; the step that uses it has the last
   // word.
   if (arguments.python_is_only_an_interpreter && std::holds_alternative<Refusal>(outcome)) {
     for (const Framework& framework : catalog.frameworks)
       request.installed.push_back(framework.name);
-    outcome = resolve(request, extended ? *extended : catalog, site);
+    outcome = inspected.resolve(request, catalog, site);
   }
-  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
-    throw Error(Exit::no_plan, refusal->obstacle.code,
-                inspected.reworded(refusal->obstacle.message),
-                inspected.hints_for(refusal->obstacle, refusal->hints));
-  }
+  if (const auto* refusal = std::get_if<Refusal>(&outcome))
+    throw Error(Exit::no_plan, refusal->obstacle.code, refusal->obstacle.message, refusal->hints);
   Plan plan = std::get<Plan>(std::move(outcome));
-  inspected.complete(plan, catalog, site);
+  plan.pythons = request.pythons;
+  if (!arguments.kept.empty()) plan.lock.requirements = texts_asked_for(arguments, catalog);
   return plan;
 }
 

@@ -10,6 +10,9 @@ namespace gpuenv {
 struct RequestArguments {
   Strings words;
   Strings requirement_files;
+  Strings extras;
+  Strings groups;
+  Requirements kept;  // Builds of an earlier plan that are to stay.
   Strings binaries;
   std::string python;
   bool python_is_only_an_interpreter = false;  // Its frameworks are then not taken.
@@ -22,6 +25,14 @@ struct RequestArguments {
 
 // Those of the machines are apart: see machine_options.
 Options request_options(RequestArguments& arguments);
+// Two parts of those: --extra and --group; and those that steer the choice of libraries.
+Options selection_options(RequestArguments& arguments);
+Options stack_options(RequestArguments& arguments);
+
+// "--with nvcc,nccl" names two; "--with 'nccl>=2.20,<3'" one.
+Strings with_words(const RequestArguments& arguments);
+// Throws if there is no such source.
+std::string source_of(const RequestArguments& arguments);
 
 // Whether the arguments ask for a plan to be made.
 bool names_requirements(const RequestArguments& arguments);

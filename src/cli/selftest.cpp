@@ -19,7 +19,8 @@ void add_python(TestedPrefix& subject, const Invocation& invocation,
   subject.python = python.executable;
   for (const LockedFramework& framework : subject.lock.frameworks) {
     const Framework* known = subject.catalog.framework(framework.name);
-    if (known == nullptr || stands_alone(*known)) subject.frameworks.push_back(framework.name);
+    if (known == nullptr ? !subject.lock.python.known() : stands_alone(*known))
+      subject.frameworks.push_back(framework.name);
   }
   for (const Distribution& distribution : python.distributions) {
     const Framework* found = framework_of_distribution(distribution.name, subject.catalog);
@@ -56,7 +57,7 @@ Exit show_selftest(const Invocation& invocation, const SelftestArguments& argume
       arguments.python.empty() ? load_catalog_for(invocation, {}) : load_catalog(invocation);
   TestedPrefix subject{
       generation.folder,
-      packages_link(generation.prefix),
+      packages_folder(lock, generation.prefix, generation.folder),
       lock,
       catalog,
       activated(invocation.environment, lock, generation.prefix, generation.folder),

@@ -5,6 +5,7 @@
 #include "cli/reports.hpp"
 #include "engine/journal.hpp"
 #include "prefix/activation.hpp"
+#include "prefix/environment.hpp"
 #include "prefix/external_files.hpp"
 #include "prefix/prefix_lock.hpp"
 #include "prefix/repair.hpp"
@@ -103,12 +104,30 @@ Error drift_failure(const Prefix& prefix, const Generation& current,
     return failure("drift", "another gpuenv is still at work on the prefix",
                    {"wait until it has ended"});
   Strings hints = permission_hints(found);
-  hints.push_back(repair_hint(prefix.folder()));
+  hints.push_back(environment_of(current)
+                      ? "repair it by running this in its project: " +
+                            shell_line({"gpuenv", "sync", "--prefix", prefix.folder()})
+                      : repair_hint(prefix.folder()));
   if (has(found, "unfinished", &Drift::kind)) hints.push_back(drop_steps_hint(current));
   return failure("drift",
                  only_steps ? "a command did not finish the steps that follow its switch"
                             : fmt::format("the prefix has drifted in {} place(s)", found.size()),
                  hints);
+}
+
+void print_python(const Output& output, const Lock& lock, const EnvironmentState& python,
+                  const Prefix& prefix) {
+  if (lock.python.known()) {
+    output.line(fmt::format("Python {} with {} package(s), from {}", lock.python.head(2).text(),
+                            lock.packages.size(), enumerate(lock.project.files)));
+  } else if (!lock.borrowed.empty()) {
+    const fs::path packages = real_path(packages_link(prefix.folder()));
+    output.line(
+        fmt::format("borrows libraries from {}, {}", enumerate(lenders_of(lock)),
+                    packages.empty() ? "but no Python is known" : "in " + packages.string()));
+  }
+  for (const LockedPackage& package : python.added)
+    output.line(fmt::format("has {} {}, which was added by hand", package.name, package.version));
 }
 
 Exit run_status(const Invocation& invocation, const StatusArguments& arguments) {
@@ -121,6 +140,8 @@ Exit run_status(const Invocation& invocation, const StatusArguments& arguments) 
   const Lock lock = readable_lock(current, found);
   const std::vector<ExternalFile> external = external_files(prefix.folder());
   const JsonOut pending = add_unfinished(current, external, found);
+  const EnvironmentState python = state_of_environment(current, lock, arguments.deep);
+  found.insert(found.end(), python.drift.begin(), python.drift.end());
   if (arguments.deep) {
     for (const Drift& more : wrong_content(current, lock, Store(invocation.environment))) {
       if (!has(found, more.path, &Drift::path)) found.push_back(more);
@@ -131,12 +152,7 @@ Exit run_status(const Invocation& invocation, const StatusArguments& arguments) 
   output.line(fmt::format(
       "{} libraries, {}{}", lock.sonames.size(), format_bytes(disk_size(lock)),
       lock.min_driver.known() ? ", for driver " + lock.min_driver.text() + " or newer" : ""));
-  if (!lock.borrowed.empty()) {
-    const fs::path packages = real_path(packages_link(prefix.folder()));
-    output.line(
-        fmt::format("borrows libraries from {}, {}", enumerate(lenders_of(lock)),
-                    packages.empty() ? "but no Python is known" : "in " + packages.string()));
-  }
+  print_python(output, lock, python, prefix);
   for (const auto& [name, value] : lock.settings)
     output.line(fmt::format("sets {}={}", name, shell_word(value)));
   Strings used_by;
@@ -172,6 +188,9 @@ Exit run_status(const Invocation& invocation, const StatusArguments& arguments) 
           .set("generations", generations)
           .set("used_by", used_by)
           .set("edited", edited)
+          .set(
+              "added_by_hand",
+              JsonOut::array(python.added, [](const LockedPackage& next) { return to_json(next); }))
           .set("pending", pending)
           .set("drift", JsonOut::array(found, [](const Drift& item) {
                  return JsonOut::object({{"path", item.path}, {"kind", item.kind}});

@@ -7,7 +7,7 @@
 namespace gpuenv {
 namespace {
 
-struct Selection {
+struct GpuSelection {
   Strings names;
   std::vector<Fd> claims;
 };
@@ -21,8 +21,8 @@ bool is_called(const GpuUsage& gpu, const std::string& name) {
   return name == gpu.number || (name.starts_with("GPU-") && gpu.identity.starts_with(name));
 }
 
-Selection select_named(const std::string& choice, const std::vector<GpuUsage>& gpus) {
-  Selection selection;
+GpuSelection select_named(const std::string& choice, const std::vector<GpuUsage>& gpus) {
+  GpuSelection selection;
   for (const std::string& piece : split(choice, ',')) {
     const auto number = parse_unsigned(trim(piece));
     const std::string name = number ? std::to_string(*number) : std::string(trim(piece));
@@ -44,9 +44,9 @@ Selection select_named(const std::string& choice, const std::vector<GpuUsage>& g
 }
 
 // `wanted` is 0 for all that are idle.
-Selection select_idle(size_t wanted, const std::vector<GpuUsage>& gpus, const std::string& variable,
-                      const Environment& environment) {
-  Selection selection;
+GpuSelection select_idle(size_t wanted, const std::vector<GpuUsage>& gpus,
+                         const std::string& variable, const Environment& environment) {
+  GpuSelection selection;
   Strings objections;
   const Strings granted = split(value_of(environment, variable), ',');
   for (const GpuUsage& gpu : gpus) {
@@ -87,9 +87,9 @@ std::vector<Fd> make_visible(const std::string& choice, const std::string& platf
   const size_t wanted = counted ? parse_unsigned(choice.substr(5)).value_or(0) : 0;
   if (counted && wanted == 0) throw bad_choice(fmt::format("'{}' asks for no GPU", choice));
   const std::vector<GpuUsage> gpus = gpu_usage(platform, environment);
-  Selection selection = counted || choice == "idle"
-                            ? select_idle(wanted, gpus, variable, environment)
-                            : select_named(choice, gpus);
+  GpuSelection selection = counted || choice == "idle"
+                               ? select_idle(wanted, gpus, variable, environment)
+                               : select_named(choice, gpus);
   if (platform == "rocm") {
     // HIP would apply these on top of ROCr's list.
     for (const char* name : {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"})

@@ -13,27 +13,53 @@ namespace {
 
 constexpr const char* replaces_link = "has taken the place of gpuenv's link";
 
-Lock wanted_lock(const EngineContext& context, const ApplyRequest& request, const Lock& installed) {
-  Lock lock = request.read_lock(installed);
+// Only `sync` builds an environment, so any other command must leave the packages as they are.
+void check_environment(const Wanted& wanted, const ApplyRequest& request, const Lock& installed,
+                       const fs::path& prefix) {
+  const Lock& lock = wanted.lock;
+  if (installed.python.known() && (!lock.python.known() || request.steps.python)) {
+    throw bad_input(
+        "synced_prefix",
+        fmt::format("{} holds a project's Python and packages, which apply would not keep to",
+                    prefix.string()),
+        {"change one thing with gpuenv add, drop or update, or all with gpuenv sync",
+         "or choose another --prefix"});
+  }
+  if (!lock.python.known() || wanted.new_environment ||
+      (lock.python.head(2) == installed.python.head(2) && lock.packages == installed.packages))
+    return;
+  throw bad_input("synced_lock", "the lock holds Python packages, which only sync installs",
+                  {"in the project's folder, run: " +
+                   shell_line({"gpuenv", "sync", "--locked", "--prefix", prefix})});
+}
+
+Wanted wanted_state(const EngineContext& context, const ApplyRequest& request,
+                    const Lock& installed, const fs::path& prefix) {
+  Wanted wanted = request.read_lock(installed);
+  check_environment(wanted, request, installed, prefix);
+  Lock& lock = wanted.lock;
   lock.settings.insert(installed.settings.begin(), installed.settings.end());
   for (const std::string& name : request.unset) {
     if (lock.settings.erase(name) == 0)
       context.warn({"not_set", fmt::format("--unset {}: the prefix does not set it", name)});
   }
   for (const auto& [name, value] : request.set) lock.settings[name] = value;
-  return lock;
+  return wanted;
 }
 
 Steps steps_for(const EngineContext& context, const ApplyRequest& request, const Lock& lock) {
   Steps steps = request.steps;
-  if (!lock.borrowed.empty() && !request.python.empty())
+  if (!lock.borrowed.empty() && !lock.python.known() && !request.python.empty())
     steps.packages = lending_folder(lock, request.python, context.environment);
   return steps;
 }
 
-Strings reasons_to_change(const Prefix& prefix, const Lock& lock, const std::vector<Drift>& drift) {
+Strings reasons_to_change(const Prefix& prefix, const Wanted& wanted,
+                          const std::vector<Drift>& drift) {
   prefix.check_names();
-  Strings reasons = prefix.differences(lock, drift);
+  Strings reasons = prefix.differences(wanted.lock, drift);
+  if (wanted.new_environment && reasons.empty())
+    reasons.emplace_back("its Python environment is not as it was locked");
   if (!reasons.empty()) prefix.check_writable();
   return reasons;
 }
@@ -70,10 +96,10 @@ Apply::Apply(const EngineContext& context, const Prefix& prefix, ApplyRequest re
       prefix_(prefix),
       request_(std::move(request)),
       transaction_(context, prefix, request_.dry_run),
-      lock_(wanted_lock(context, request_, transaction_.installed())),
+      wanted_(wanted_state(context, request_, transaction_.installed(), prefix.folder())),
       earlier_(prefix.current()),
       drift_(earlier_ ? prefix.drift() : std::vector<Drift>()),
-      reasons_(reasons_to_change(prefix, lock_, drift_)),
+      reasons_(reasons_to_change(prefix, wanted_, drift_)),
       follow_up_(context, prefix, transaction_, lock_, steps_for(context, request_, lock_),
                  request_.unfinished),
       store_(context.environment) {
@@ -121,6 +147,14 @@ std::vector<KeptFile> Apply::edits_left_behind() const {
     files.push_back({prefix_.folder() / "gpu" / item.path, earlier_->folder / item.path,
                      item.kind == "added" ? "was not made by gpuenv" : "was edited"});
   }
+  for (const Drift& item : wanted_.new_environment
+                               ? state_of_environment(*earlier_, earlier_lock(), true).drift
+                               : std::vector<Drift>()) {
+    if (item.kind == "changed" && is_file(earlier_->folder / item.path) &&
+        !item.path.ends_with("/pip.conf"))
+      files.push_back({prefix_.folder() / "gpu" / item.path,
+                       real_path(earlier_->folder / item.path), "was edited"});
+  }
   for (const ExternalFile& file : external_files(prefix_.folder())) {
     if (file.state == ExternalFile::State::replaced)
       files.push_back({file.path, file.path, "was replaced, and no longer follows the prefix"});
@@ -143,9 +177,29 @@ void Apply::download(const std::function<void(const Progress&)>& report) {
 
 void Apply::prove(const fs::path& folder) {
   if (request_.proof == Proof::skip) return;
-  const Catalog catalog = context_.catalog_for({});
-  report_ = selftest({folder, follow_up_.packages(), lock_, catalog,
-                      activated(context_.environment, lock_, prefix_.folder(), folder)});
+  Strings names;
+  for (const LockedFramework& framework :
+       wanted_.environment ? lock_.frameworks : std::vector<LockedFramework>())
+    names.push_back(framework.name);
+  const Catalog catalog = context_.catalog_for(names);
+  TestedPrefix subject{folder,
+                       lock_.python.known() ? packages_folder(lock_, prefix_.folder(), folder)
+                                            : follow_up_.packages(),
+                       lock_, catalog,
+                       activated(context_.environment, lock_, prefix_.folder(), folder)};
+  if (wanted_.environment) {
+    context_.progress("testing the libraries, and importing the GPU packages");
+    subject.python = wanted_.environment->folder() / "bin/python";
+    subject.environment["_GPUENV_STAGED"] = "1";
+    std::ranges::copy_if(
+        names, std::back_inserter(subject.frameworks), [&](const std::string& name) {
+          return catalog.framework(name) != nullptr && stands_alone(*catalog.framework(name));
+        });
+  }
+  report_ = selftest(subject);
+  for (const Check& check : wanted_.environment ? wanted_.prove(subject.python, subject.environment)
+                                                : std::vector<Check>())
+    report_.checks.push_back(check);
   if (report_.count(Status::failed) > 0) {
     const Error error = selftest_failure(report_).with_hint("the prefix was left as it was");
     throw error.with_hint(
@@ -163,13 +217,16 @@ Generation Apply::commit() {
   const UmaskOf modes(model_of_modes(prefix_));
   if (reasons_.empty()) {
     Generation current = prefix_.require_current();
-    prove(current.folder);
+    if (request_.proof != Proof::of_changes) prove(current.folder);
     if (!follow_up_.steps().empty() || !transaction_.cut_off().empty())
       record_pending(current, follow_up_.steps());
     return current;
   }
-  Generation next =
-      prefix_.add_generation(lock_, store_, [&](const fs::path& staged) { prove(staged); });
+  std::optional<std::uint64_t> environment =
+      earlier_ && lock_.python.known() ? environment_of(*earlier_) : std::nullopt;
+  if (wanted_.environment) environment = wanted_.environment->number();
+  Generation next = prefix_.add_generation(lock_, store_, environment,
+                                           [&](const fs::path& staged) { prove(staged); });
   try {
     for (const fs::path& file : earlier_ ? prefix_.replaced_links() : std::vector<fs::path>())
       context_.kept({file, set_aside(file, file), replaces_link});
@@ -179,6 +236,7 @@ Generation Apply::commit() {
     fs::remove_all(next.folder, ignored);
     throw;
   }
+  if (wanted_.environment) wanted_.environment->keep();
   store_in_use_ = Fd();
   return next;
 }

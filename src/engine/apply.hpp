@@ -8,17 +8,30 @@
 // prefix as it was. After it, the record lets the next command finish.
 
 #include "engine/follow_up.hpp"
+#include "prefix/environment.hpp"
 #include "selftest/selftest.hpp"
 #include "store/fill.hpp"
 
 namespace gpuenv {
 
-enum class Proof { skip, without_gpu_if_none, require_gpu };
+// `of_changes` tests only a new generation, and without a GPU if there is none.
+enum class Proof { skip, of_changes, without_gpu_if_none, require_gpu };
+
+// What the prefix is to hold.
+struct Wanted {
+  Lock lock;
+  // For a lock with Python packages: whether the prefix's environment is to be replaced, and by
+  // which. A dry run has none.
+  bool new_environment = false;
+  std::unique_ptr<StagedEnvironment> environment;
+  // Further checks of that environment's Python, under the staged activation.
+  std::function<std::vector<Check>(const fs::path& python, const Environment&)> prove;
+};
 
 struct ApplyRequest {
   // Called once, in the command's transaction, since it may read the prefix's own lock. It is given
   // the lock that is installed, which is empty if there is none.
-  std::function<Lock(const Lock& installed)> read_lock;
+  std::function<Wanted(const Lock& installed)> read_lock;
   // The prefix keeps its settings from one lock to the next, but for these.
   Strings unset;
   Environment set;
@@ -67,7 +80,8 @@ class Apply {
   const Prefix& prefix_;
   ApplyRequest request_;
   Transaction transaction_;
-  Lock lock_;
+  Wanted wanted_;
+  const Lock& lock_ = wanted_.lock;
   std::optional<Generation> earlier_;
   std::vector<Drift> drift_;
   Strings reasons_;

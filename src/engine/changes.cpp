@@ -13,6 +13,7 @@ using Holdings = std::map<std::string, Holding>;
 
 Holdings frameworks_of(const Lock& lock) {
   Holdings holdings;
+  if (lock.python.known()) return holdings;
   for (const LockedFramework& framework : lock.frameworks) {
     const std::string tag = framework.variant.empty() ? "" : "+" + framework.variant;
     holdings[framework.name] = {{framework.version.text() + tag}};
@@ -33,9 +34,19 @@ Holdings components_of(const Lock& lock) {
   }
   for (const SystemFile& file : lock.system)
     add(file.component, file.version, file.file.substr(0, file.file.rfind('/')));
-  for (const Borrowed& file : lock.borrowed) {
+  for (const Borrowed& file : lock.python.known() ? std::vector<Borrowed>() : lock.borrowed) {
     add_once(holdings[file.component].versions, "borrowed from " + file.lender);
     add_once(holdings[file.component].origins, file.folder);
+  }
+  return holdings;
+}
+
+Holdings packages_of(const Lock& lock) {
+  Holdings holdings;
+  if (lock.python.known()) holdings["python"] = {{lock.python.head(2).text()}};
+  for (const LockedPackage& package : lock.packages) {
+    holdings[package.name] = {{package.folder.empty() ? package.version : "from " + package.folder},
+                              {package.file + package.commit.substr(0, 12)}};
   }
   return holdings;
 }
@@ -78,12 +89,14 @@ std::string to_text(Change::Kind kind) {
 std::string to_text(Change::Subject subject) {
   if (subject == Change::Subject::framework) return "framework";
   if (subject == Change::Subject::component) return "component";
+  if (subject == Change::Subject::package) return "package";
   return subject == Change::Subject::setting ? "setting" : "file";
 }
 
 Changes changes_between(const Lock& before, const Lock& after) {
   Changes changes;
   compare(Change::Subject::framework, frameworks_of(before), frameworks_of(after), changes);
+  compare(Change::Subject::package, packages_of(before), packages_of(after), changes);
   compare(Change::Subject::component, components_of(before), components_of(after), changes);
   compare(Change::Subject::setting, settings_of(before), settings_of(after), changes);
   return changes;

@@ -8,7 +8,7 @@ namespace gpuenv {
 
 struct Change {
   enum class Kind { added, changed, removed };
-  enum class Subject { framework, component, setting, file };
+  enum class Subject { framework, component, setting, file, package };
   Kind kind;
   Subject subject;
   std::string name;
@@ -22,7 +22,7 @@ using Changes = std::vector<Change>;
 std::string to_text(Change::Kind kind);
 std::string to_text(Change::Subject subject);
 
-// Frameworks first, then components, then settings.
+// Frameworks first, then components, then settings. Python packages stand for their frameworks.
 Changes changes_between(const Lock& before, const Lock& after);
 
 // The frameworks that go, as "tensorflow 2.4.4".

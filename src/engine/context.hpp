@@ -15,6 +15,7 @@ struct EngineContext {
   Environment environment;
   // A catalog that knows these frameworks, at the least.
   std::function<Catalog(const Strings& frameworks)> catalog_for;
+  std::function<Catalog()> whole_catalog;
 
   std::function<void(const std::string&)> progress;
   std::function<void(const Remark&)> warn;

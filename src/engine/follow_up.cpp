@@ -126,7 +126,7 @@ void FollowUp::add_python(const PythonStep& step, bool with_kernel) {
 }
 
 void FollowUp::add_packages(fs::path folder) {
-  if (lock_.borrowed.empty()) return;
+  if (lock_.borrowed.empty() || lock_.python.known()) return;
   const fs::path link = packages_link(prefix_.folder());
   const fs::path linked = link_target(link).empty() ? fs::path() : real_path(link);
   const fs::path own = prefix_.folder() / "bin/python";
@@ -134,12 +134,14 @@ void FollowUp::add_packages(fs::path folder) {
     folder = lending_folder(lock_, own, {});
   if (folder != linked) steps_.packages = folder;
   if (!folder.empty() || !linked.empty()) return;
+  const std::string prefix = shell_word(prefix_.folder().string());
   context_.warn(
       {"no_python",
-       fmt::format("the plan borrows libraries from {0}, and no Python is known to find them in. "
-                   "Until you name one with --python or add --install-framework, a program must "
-                   "import {0} first; --own-libraries avoids that",
-                   enumerate(lenders_of(lock_)))});
+       fmt::format("the plan borrows libraries from {0}, and no Python is known to find them in, "
+                   "so a program must import {0} first. To end that, activate the environment and "
+                   "run: gpuenv apply --lock {1}/gpuenv.lock --python python --prefix {1}. A plan "
+                   "with --own-libraries needs no Python",
+                   enumerate(lenders_of(lock_)), prefix)});
 }
 
 fs::path FollowUp::packages() const {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "prefix/environment.hpp"
 #include "prefix/external_files.hpp"
 #include "prefix/hooks.hpp"
 #include "python/guard.hpp"
@@ -29,6 +30,7 @@ void remove_leftovers(const EngineContext& context, const Prefix& prefix) {
     std::error_code ignored;
     if (is_staging_name(name)) fs::remove_all(own / name, ignored);
   }
+  remove_unfinished_environments(prefix.folder(), prefix.generations());
   const auto current = prefix.current();
   for (const std::uint64_t number : journalled_generations(prefix.folder())) {
     const Generation generation = generation_in(prefix.folder(), number);

@@ -6,6 +6,7 @@
 
 #include "engine/garbage.hpp"
 #include "prefix/activation.hpp"
+#include "prefix/environment.hpp"
 #include "sys/access.hpp"
 
 namespace gpuenv {
@@ -118,6 +119,7 @@ void delete_old_generations(const EngineContext& context, const Prefix& prefix, 
       context.progress("wrote " + file);
     files = external_files(prefix.folder());
   }
+  std::vector<Generation> spared{current};
   for (const Generation& generation : prefix.generations()) {
     if (generation.number == current.number) continue;
     const auto user = std::ranges::find_if(
@@ -127,8 +129,10 @@ void delete_old_generations(const EngineContext& context, const Prefix& prefix, 
     } else {
       sweeper.kept.push_back(
           {generation.folder, generation.folder, "is still loaded by " + user->path.string()});
+      spared.push_back(generation);
     }
   }
+  remove_environments(prefix.folder(), spared, sweeper);
 }
 
 void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& sweeper) {
@@ -141,7 +145,10 @@ void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& 
     for (const fs::path& file : prefix.replaced_links())
       sweeper.kept.push_back({file, file, "was not made by gpuenv"});
   }
+  const bool synced = current && environment_of(*current);
   for (const fs::path& link : prefix.own_links()) sweeper.remove_whole(link);
+  if (synced && try_read_file(prefix.folder() / ".gitignore") == "*\n")
+    sweeper.remove_whole(prefix.folder() / ".gitignore");
   if (current) sweeper.remove_whole(journal_file(*current));
   sweeper.rewrite(rewrites_to_unhook(prefix.folder()));
   remove_external_files(prefix.folder(), sweeper);
@@ -150,6 +157,7 @@ void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& 
   remove_marker(prefix.folder() / unfinished_venv, sweeper);
   for (const Generation& generation : prefix.generations())
     sweeper.remove_recorded(generation.folder);
+  remove_environments(prefix.folder(), {}, sweeper);
   sweeper.remove_abandoned_staging(own);
   if (const fs::path aside = set_aside_folder(prefix.folder()); is_folder(aside))
     sweeper.kept.push_back({aside, aside, "holds files that were set aside"});
@@ -157,6 +165,7 @@ void remove_prefix(const EngineContext& context, const Prefix& prefix, Sweeper& 
   sweeper.remove_if_empty(own / "generations");
   remove_marker(PrefixLock::file_of(prefix), sweeper);
   sweeper.remove_if_empty(own);
+  if (synced) sweeper.remove_if_empty(prefix.folder());
 }
 
 }  // namespace gpuenv

@@ -153,6 +153,28 @@ std::string source_variable(const std::string& source) {
   return fmt::format("GPUENV_{}_URL", name);
 }
 
+UvSources sources_for_uv(const FetchSettings& settings) {
+  UvSources sources;
+  WheelSettings wheels{.indexes = from_own_settings("pypi", settings), .replaces_default = true};
+  sources.mirrored = sources.no_index = has(wheels.indexes, Layout::mirror, &Place::layout);
+  if (sources.mirrored) std::swap(wheels.indexes, wheels.links);
+  if (wheels.indexes.empty() && !sources.mirrored) {
+    if (uv_settings(settings).scope != Scope::none) return {};
+    wheels = pip_settings(settings);
+    sources.no_index = !wheels.no_index_rule.empty();
+    sources.ca_bundle = wheels.common.access.ca_bundle;
+  }
+  for (const Place& place : wheels.links) {
+    if (sources.mirrored || is_remote(place.address) || name_taken(local_path(place.address)))
+      sources.links.push_back(place.address);
+  }
+  for (const Place& place : wheels.indexes) {
+    const bool is_main = wheels.replaces_default && sources.main.empty();
+    (is_main ? sources.main : sources.extra.emplace_back()) = place.address;
+  }
+  return sources;
+}
+
 Location locate(const std::string& source, const FetchSettings& settings) {
   Places named = from_own_settings(source, settings);
   if (named.empty() && (source == "conda-forge" || source == "pypi")) {

@@ -66,6 +66,19 @@ struct FetchSettings {
 // Reads settings and may run a package client to ask for its default, but contacts nothing.
 Location locate(const std::string& source, const FetchSettings& settings);
 
+// Where uv is to look for wheels, as far as its own settings do not tell it.
+struct UvSources {
+  bool mirrored = false;  // The links are mirrors, and nothing else may be asked.
+  bool no_index = false;
+  std::string main;
+  Strings extra;
+  Strings links;
+  std::string ca_bundle;
+};
+
+// gpuenv's own settings, else pip's if uv has none about indexes.
+UvSources sources_for_uv(const FetchSettings& settings);
+
 // The variable that sets a source's address: GPUENV_CONDA_FORGE_URL.
 std::string source_variable(const std::string& source);
 

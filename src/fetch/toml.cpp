@@ -24,7 +24,7 @@ JsonIn parse_toml([[maybe_unused]] std::string_view text, const std::string& ori
     throw bad_input(code,
                     fmt::format("{}: line {}: not valid TOML", origin, error.source().begin.line));
   }
-  return JsonIn::parse(json.str(), origin, code);
+  return JsonIn::parse(json.str(), origin, code, SIZE_MAX);
 #else
   throw bad_input(code, fmt::format("{}: this gpuenv was built without toml++", origin),
                   {"install libtomlplusplus-dev and build again, or use the portable package"});

@@ -138,6 +138,10 @@ std::string append_element(const std::string& address, std::string_view element)
   return result + percent_encode(element, "/") + address.substr(query);
 }
 
+std::string file_url(const fs::path& absolute) {
+  return "file://" + percent_encode(absolute.native(), "/");
+}
+
 std::string follow_link(const std::string& page, const std::string& link) {
   const Url base(page);
   Url target(page);

@@ -30,6 +30,7 @@ std::string redact(std::string_view address);
 std::string append_element(const std::string& address, std::string_view element);
 // Resolves a page's link. The page's credentials go along only to its own scheme, host and port.
 std::string follow_link(const std::string& page, const std::string& link);
+std::string file_url(const fs::path& absolute);
 std::string percent_decode(const std::string& text);
 
 }  // namespace gpuenv

@@ -83,7 +83,12 @@ std::vector<Subject> inspect_folder(const fs::path& folder, const Environment& e
     subject.name = distribution.name;
     subject.version = distribution.version;
   }
-  return read_listings({{subject, root, list_tree(root)}}, {});
+  std::vector<Subject> subjects = read_listings({{subject, root, list_tree(root)}}, {});
+  for (const std::string& name : list_folder(root)) {
+    if (name.ends_with(".whl"))
+      subjects.front().unreadable.push_back({name, "a wheel is read only if it is named itself"});
+  }
+  return subjects;
 }
 
 Subject inspect_file(const fs::path& path) {

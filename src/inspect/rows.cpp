@@ -42,6 +42,36 @@ bool declares(const Subject& subject, const std::string& package) {
   });
 }
 
+bool is_build_of(const Subject& subject, const Framework& framework) {
+  for (const PartRule& part : inspect_rules().parts) {
+    const auto tells = [&](const Library& library) {
+      return matches_any_glob(library.file_name(), part.files);
+    };
+    if (part.framework == framework.name && subject.kind != Subject::Kind::file &&
+        std::ranges::any_of(subject.libraries, tells))
+      return true;
+  }
+  return has(framework.distributions, subject.name) && !subject.version.empty();
+}
+
+// What a wheel that is yet to be installed declares of the framework that it is an extension of.
+std::vector<Prerequisite> declared_pins(const Subject& subject, const std::string& framework) {
+  std::vector<Prerequisite> pins;
+  for (const std::string& line :
+       subject.kind == Subject::Kind::wheel ? subject.requirements : Strings()) {
+    if (framework.empty() || leading_name(line) != framework || contains(line, ";")) continue;
+    try {
+      pins.push_back({framework,
+                      VersionRange(read_spelling(line).range, VersionRange::Short::padded),
+                      {},
+                      true});
+    } catch (const Error&) {
+      continue;  // pip will say what is wrong with it.
+    }
+  }
+  return pins;
+}
+
 class RowMaker {
  public:
   RowMaker(const Subject& subject, const std::string& label, const Catalog& catalog)
@@ -118,16 +148,21 @@ class RowMaker {
   }
 
  private:
-  // The newest row of its framework for the same toolkit, if that takes libraries from the prefix.
+  // The newest row of its framework for the same toolkit, or else the same major, if that takes
+  // libraries from the prefix.
   [[nodiscard]] const Build* relative_of(const Build& build) const {
     const Build* newest = nullptr;
+    const auto rank = [&](const Build& row) {
+      return std::pair(toolkit_need(row)->tested == build.needs.front().tested,
+                       row.releases.back());
+    };
     for (const Framework& framework : catalog_.frameworks) {
-      if (!has(framework.distributions, subject_.name) || subject_.version.empty()) continue;
+      if (!is_build_of(subject_, framework)) continue;
       for (const Build& row : framework.builds) {
         const Need* need = need_of(row, build.needs.front().family);
         if (need != nullptr && !row.own_libraries &&
             need->tested.part(0) == build.needs.front().tested.part(0) &&
-            (newest == nullptr || row.releases.back() > newest->releases.back()))
+            (newest == nullptr || rank(row) > rank(*newest)))
           newest = &row;
       }
     }
@@ -232,6 +267,7 @@ Row row_of(const Subject& subject, const std::vector<Subject>& neighbours, const
     build.releases = {version.without_local()};
     build.variant = summaries.size() > 1 ? summary.alternative : std::string(version.local());
     build.needs = {{summary.toolkit, release, toolkit_range(summary, release, catalog)}};
+    build.dependencies = declared_pins(subject, row.binds_to);
     build.sass = coverage.targets.sass;
     build.ptx = coverage.targets.ptx;
     build.gfx = coverage.targets.gfx;

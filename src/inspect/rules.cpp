@@ -30,8 +30,8 @@ AlternativeRule read_alternative(const JsonIn& json) {
 }
 
 PartRule read_part(const JsonIn& json) {
-  json.allow_keys({"distributions", "framework", "source"});
-  return {json.texts("distributions"), json["framework"].text()};
+  json.allow_keys({"distributions", "framework", "files", "source"});
+  return {json.texts("distributions"), json["framework"].text(), json.texts("files")};
 }
 
 InspectRules read_rules(const DataFile& file) {

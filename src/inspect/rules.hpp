@@ -44,6 +44,7 @@ struct AlternativeRule {
 struct PartRule {
   Strings distributions;
   std::string framework;
+  Strings files;  // Globs. A subject with such a library opens what the framework's rows say.
 };
 
 struct InspectRules {

@@ -88,6 +88,12 @@ const Prerequisite* host_of(const Build& build) {
   return find_item(build.dependencies, [](const Prerequisite& next) { return !next.optional; });
 }
 
+std::string module_name_of(const std::string& framework) {
+  std::string name = framework;
+  for (const char* flavour : {"-gpu", "-rocm", "-full"}) name = replace_all(name, flavour, "");
+  return replace_all(name, "-", "_");
+}
+
 bool stands_alone(const Framework& framework) {
   return !framework.is_package && host_of(framework.builds.front()) == nullptr;
 }

@@ -57,6 +57,7 @@ struct Build {
   // The row stands for one build for each variant of its first dependency. Its `install` may then
   // hold {variant} and that dependency's {NAME}; without one, it lies on that dependency's index.
   bool follows = false;
+  std::string caveat;       // What a plan that takes it must say, after its name.
   bool is_program = false;  // It does not run in Python, so no wheel serves it.
 };
 
@@ -79,6 +80,9 @@ struct Framework {
 
 // Whether it is a framework with GPU code of its own, which the self-test can try.
 bool stands_alone(const Framework& framework);
+
+// What Python imports a framework or a package as.
+std::string module_name_of(const std::string& framework);
 
 // Whether a build's `python`, such as "2.7, 3.5-3.7", takes this major.minor.
 bool takes_python(const std::string& ranges, const Version& python);

@@ -47,8 +47,8 @@ void check_keys(const JsonIn& row, bool is_package) {
     row.allow_keys({"releases", "python", "install", "through", "verified", "note", "source"});
   } else if (is_package && row.find("follows")) {
     row.allow_keys({"releases", "python", "install", "requires", "constrains", "follows",
-                    "variants", "min_capability", "max_capability", "glibc", "arch", "verified",
-                    "note", "source"});
+                    "variants", "caveat", "min_capability", "max_capability", "glibc", "arch",
+                    "verified", "note", "source"});
   } else if (is_package) {
     row.allow_keys({"releases",
                     "variant",
@@ -68,6 +68,7 @@ void check_keys(const JsonIn& row, bool is_package) {
                     "min_capability",
                     "max_capability",
                     "compiles",
+                    "caveat",
                     "verified",
                     "note",
                     "source"});
@@ -128,7 +129,8 @@ Build read_build(const JsonIn& row, bool is_package, const Catalog& catalog) {
               .max_capability = row.version("max_capability"),
               .compiles = read_compiles(row),
               .dependencies = read_dependencies(row, catalog),
-              .follows = follows};
+              .follows = follows,
+              .caveat = row.text("caveat")};
   if (row.find("arch")) build.arch = read_bare_name(row["arch"]);
   if (build.releases.empty()) row.fail("a build needs at least one entry in 'releases'");
   std::sort(build.releases.begin(), build.releases.end());

@@ -38,6 +38,9 @@ class JsonIn {
   [[nodiscard]] std::vector<JsonIn> items() const;
   [[nodiscard]] std::vector<std::pair<std::string, JsonIn>> members() const;
 
+  [[nodiscard]] bool is_text() const;
+  [[nodiscard]] bool is_list() const;
+
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string one_of(std::initializer_list<std::string_view> choices) const;
   [[nodiscard]] std::uint64_t number() const;

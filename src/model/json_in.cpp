@@ -164,6 +164,10 @@ std::vector<std::pair<std::string, JsonIn>> JsonIn::members() const {
   return result;
 }
 
+bool JsonIn::is_text() const { return as_json(value_).is_string(); }
+
+bool JsonIn::is_list() const { return as_json(value_).is_array(); }
+
 std::string JsonIn::text() const {
   const json& value = as_json(value_);
   if (!value.is_string()) fail(wrong_type("text in quotes", value));

@@ -5,8 +5,9 @@
 namespace gpuenv {
 namespace {
 
-// Only a lock that borrows has this number, so an older gpuenv still reads the others.
-constexpr std::uint64_t borrowing_schema = 2;
+// Only a lock that borrows, or that holds Python packages, has this number, so an older gpuenv
+// still reads the others.
+constexpr std::uint64_t wheels_schema = 2;
 
 LockedFramework read_framework(const JsonIn& json) {
   json.allow_keys({"name", "version", "variant", "python", "install"});
@@ -39,11 +40,11 @@ Borrowed read_borrowed(const JsonIn& json) {
 }
 
 Lock read_fields(const JsonIn& json) {
-  json.check_schema(borrowing_schema);
+  json.check_schema(wheels_schema);
   (void)json["kind"].one_of({"lock"});
   json.allow_keys({"schema", "kind", "requirements", "platform", "arch", "gpus", "frameworks",
                    "versions", "min_driver", "min_glibc", "library_path", "sonames", "archives",
-                   "system", "borrowed", "settings"});
+                   "system", "borrowed", "settings", "python", "packages", "project"});
   Lock lock{.requirements = json.texts("requirements"),
             .platform = json["platform"].one_of({"cuda", "rocm"}),
             .arch = read_bare_name(json["arch"]),
@@ -57,6 +58,12 @@ Lock read_fields(const JsonIn& json) {
             .borrowed = json.list("borrowed", read_borrowed)};
   for (const JsonIn& archive : json["archives"].items()) {
     lock.archives.push_back(read_archive(archive));
+  }
+  if (json.find("python") || json.find("packages") || json.find("project")) {
+    json["python"].allow_keys({"version"});
+    lock.python = json["python"]["version"].version();
+    lock.packages = json.list("packages", read_locked_package);
+    lock.project = read_locked_project(json["project"]);
   }
   for (const auto& [family, version] : json["versions"].members()) {
     lock.versions[family] = version.version();
@@ -130,7 +137,8 @@ JsonOut to_json(const Lock& lock) {
   for (const auto& [family, version] : lock.versions) versions.set(family, version);
   JsonOut settings = JsonOut::object();
   for (const auto& [name, value] : lock.settings) settings.set(name, value);
-  return JsonOut::object({{"schema", lock.borrowed.empty() ? current_schema : borrowing_schema},
+  return JsonOut::object({{"schema", lock.borrowed.empty() && !lock.python.known() ? current_schema
+                                                                                   : wheels_schema},
                           {"kind", "lock"},
                           {"requirements", lock.requirements},
                           {"platform", lock.platform},
@@ -146,7 +154,12 @@ JsonOut to_json(const Lock& lock) {
                                                       [](const Archive& a) { return to_json(a); })},
                           {"system", JsonOut::array(lock.system, system_json)}})
       .set_if_any("borrowed", JsonOut::array(lock.borrowed, borrowed_json))
-      .set_if_any("settings", settings);
+      .set_if_any("settings", settings)
+      .set_if_any("python",
+                  lock.python.known() ? JsonOut::object({{"version", lock.python}}) : JsonOut())
+      .set_if_any("packages",
+                  JsonOut::array(lock.packages, [](const LockedPackage& p) { return to_json(p); }))
+      .set_if_any("project", lock.python.known() ? to_json(lock.project) : JsonOut());
 }
 
 }  // namespace gpuenv

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/environment.hpp"
+#include "model/locked_project.hpp"
 #include "model/manifest.hpp"
 
 namespace gpuenv {
@@ -58,6 +59,10 @@ struct Lock {
   std::vector<SystemFile> system;
   std::vector<Borrowed> borrowed;
   Environment settings;  // The user's own variables, for activation.
+  // Only a lock that `sync` wrote has these.
+  Version python;
+  std::vector<LockedPackage> packages;  // By name.
+  LockedProject project;
 };
 
 bool holds(const Lock& lock, std::string_view component);

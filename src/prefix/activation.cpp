@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "base/unicode.hpp"
+#include "prefix/environment.hpp"
 #include "shell/scripts.hpp"
 
 namespace gpuenv {
@@ -28,7 +29,7 @@ Edit library_path_edit(const Lock& lock, const fs::path& prefix, const fs::path&
   if (lock.library_path) folders.push_back(generation / "lib");
   if (holds(lock, "cxx")) folders.push_back(generation / "lib/cxx");
   for (const std::string& folder : borrowed_folders(lock))
-    folders.push_back(packages_link(prefix) / folder);
+    folders.push_back(packages_folder(lock, prefix, generation) / folder);
   Edit edit{Edit::Kind::path, "LD_LIBRARY_PATH"};
   if (const auto compat = lock.versions.find("cuda-compat"); compat != lock.versions.end()) {
     // An empty entry would mean the current folder, so a folder with no libraries stands in.
@@ -62,6 +63,26 @@ Environment activated(const Environment& environment, const Lock& lock, const fs
 }
 
 fs::path packages_link(const fs::path& prefix) { return prefix / ".gpuenv/packages"; }
+
+fs::path packages_folder(const Lock& lock, const fs::path& prefix, const fs::path& generation) {
+  return lock.python.known() ? site_folder_in(generation / environment_link, lock.python)
+                             : packages_link(prefix);
+}
+
+std::string launch_text(const Lock& lock, const fs::path& prefix, const fs::path& generation) {
+  std::string text;
+  for (const Edit& edit : activation_of(lock, prefix, generation).edits) {
+    if (edit.name == "GPUENV_PREFIX") continue;
+    // A setting gives way to what the caller has set for this one run.
+    std::string kind = lock.settings.contains(edit.name) ? "default" : "set";
+    if (edit.kind != Edit::Kind::set) kind = edit.kind == Edit::Kind::path ? "path" : "flag";
+    for (const std::string& field :
+         {kind, edit.name, edit.value, std::to_string(edit.newer_driver.branch),
+          edit.newer_driver.value})
+      text += field + '\0';
+  }
+  return text;
+}
 
 bool is_python_environment(const fs::path& folder) {
   return is_file(folder / venv_marker) || is_file(folder / conda_marker);

@@ -19,6 +19,12 @@ bool is_python_environment(const fs::path& folder);
 // The link to the folder of the Python packages that the lock borrows libraries from.
 fs::path packages_link(const fs::path& prefix);
 
+// That link, or for a lock with packages of its own, their folder in the generation.
+fs::path packages_folder(const Lock& lock, const fs::path& prefix, const fs::path& generation);
+
+// The same edits for the launcher, as prefix/environment.hpp describes them.
+std::string launch_text(const Lock& lock, const fs::path& prefix, const fs::path& generation);
+
 // Throws if the loader or a shell could not take this folder's path.
 void check_activatable(const fs::path& folder);
 

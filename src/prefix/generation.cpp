@@ -4,6 +4,7 @@
 
 #include "loader/elf.hpp"
 #include "prefix/activation.hpp"
+#include "prefix/environment.hpp"
 #include "prefix/library_names.hpp"
 #include "prefix/repair.hpp"
 #include "sys/access.hpp"
@@ -114,6 +115,22 @@ void add_from_store(Builder& builder, const Lock& lock, const Store& store) {
   builder.link_layout(lock);
 }
 
+// They keep a later `pip install` from putting another build in the place of a GPU package.
+std::string constraints_for_pip(const Lock& lock) {
+  std::string text =
+      "# gpuenv keeps these as they are locked. Change one with gpuenv add or gpuenv update.\n";
+  for (const LockedPackage& package : lock.packages) {
+    const auto is_it = [&](const LockedFramework& framework) {
+      return package.name.starts_with(framework.name) &&
+             package.version.starts_with(framework.version.text());
+    };
+    if (!package.file.empty() && (std::ranges::any_of(lock.frameworks, is_it) ||
+                                  has(lock.borrowed, package.name, &Borrowed::lender)))
+      text += fmt::format("{}=={}\n", package.name, package.version);
+  }
+  return text;
+}
+
 std::vector<Drift> damage(const Generation& generation) {
   const auto inventory = read_inventory(generation.folder);
   if (!inventory) return {{std::string(inventory_name), "missing"}};
@@ -147,6 +164,10 @@ std::map<std::string, std::string> generation_texts(const Generation& generation
                                                     const Lock& lock) {
   auto texts = activation_scripts(lock, generation.prefix, generation.folder);
   texts["gpuenv.lock"] = to_json(lock).pretty();
+  if (lock.python.known()) {
+    texts["launch"] = launch_text(lock, generation.prefix, generation.folder);
+    texts["constraints.txt"] = constraints_for_pip(lock);
+  }
   return texts;
 }
 
@@ -155,19 +176,26 @@ std::optional<std::uint64_t> predecessor_of(const Generation& generation) {
 }
 
 void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
-                      const Store& store, const std::optional<Generation>& earlier) {
+                      const Store& store, const std::optional<Generation>& earlier,
+                      std::optional<std::uint64_t> environment) {
   auto texts = generation_texts(generation, lock);
   if (earlier) texts[std::string(predecessor_name)] = std::to_string(earlier->number) + "\n";
   Builder builder(staged);
   if (earlier && holds_undamaged(*earlier, lock)) {
     for (const Item& item : read_inventory(earlier->folder).value_or(Inventory())) {
-      if (!texts.contains(item.path)) builder.add_file(earlier->folder, item);
+      if (!texts.contains(item.path) && item.path != environment_link)
+        builder.add_file(earlier->folder, item);
     }
   } else {
     add_from_store(builder, lock, store);
   }
   for (const auto& [link, target] : missing_release_names(staged, lock))
     make_link(target, staged / link);
+  if (environment) {
+    make_link(
+        environment_folder(generation.prefix, *environment).lexically_relative(generation.folder),
+        staged / environment_link);
+  }
   if (earlier) copy_group(earlier->folder, staged);
   builder.finish(texts);
 }

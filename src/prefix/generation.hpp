@@ -26,9 +26,11 @@ std::optional<std::uint64_t> predecessor_of(const Generation& generation);
 
 // Builds a generation in `staged`, flushed. Its files come from `earlier` if that holds the same
 // lock undamaged, and otherwise from a store that has all of the lock's parts. It gets the group of
-// `earlier`, and all who may read its folder may read its files.
+// `earlier`, and all who may read its folder may read its files. It links to that Python
+// `environment`, if any.
 void stage_generation(const fs::path& staged, const Generation& generation, const Lock& lock,
-                      const Store& store, const std::optional<Generation>& earlier);
+                      const Store& store, const std::optional<Generation>& earlier,
+                      std::optional<std::uint64_t> environment);
 
 // Whether it is the lock's, settings aside, with all its files as they were made. It needs no
 // store.

@@ -3,9 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "prefix/activation.hpp"
+#include "prefix/environment.hpp"
 #include "prefix/library_names.hpp"
 #include "prefix/repair.hpp"
 #include "sys/interrupt.hpp"
@@ -15,9 +14,22 @@ namespace gpuenv {
 namespace {
 
 constexpr std::string_view generations_folder = ".gpuenv/generations/";
-constexpr std::array stable_names{"activate", "activate.fish", "activate.csh", "gpuenv.lock"};
 
-std::string stable_target(const std::string& name) { return "gpu/" + name; }
+Strings stable_names(bool with_environment) {
+  Strings names{"activate", "activate.fish", "activate.csh", "gpuenv.lock"};
+  if (with_environment)
+    names.insert(names.end(), environment_names().begin(), environment_names().end());
+  return names;
+}
+
+Strings stable_names(const std::optional<Generation>& generation) {
+  return stable_names(generation && environment_of(*generation));
+}
+
+std::string stable_target(const std::string& name) {
+  return has(environment_names(), name) ? fmt::format("gpu/{}/{}", environment_link, name)
+                                        : "gpu/" + name;
+}
 
 std::optional<std::uint64_t> number_in(const std::string& link) {
   if (!link.starts_with(generations_folder)) return std::nullopt;
@@ -41,7 +53,7 @@ Generation generation_in(const fs::path& prefix, std::uint64_t number) {
 std::map<std::string, std::string> prefix_links(const Generation& current) {
   std::map<std::string, std::string> links{
       {"gpu", current.folder.lexically_relative(current.prefix)}};
-  for (const char* name : stable_names) links[name] = stable_target(name);
+  for (const std::string& name : stable_names(current)) links[name] = stable_target(name);
   return links;
 }
 
@@ -84,16 +96,34 @@ void Prefix::check_names() const {
   for (const fs::path& file : replaced_links()) refuse(file.filename());
 }
 
+void Prefix::check_environment_names() const {
+  if (const auto now = current(); now && environment_of(*now)) return;
+  for (const std::string& name : environment_names()) {
+    if (!name_taken(folder_ / name) || link_target(folder_ / name) == stable_target(name)) continue;
+    throw failure(
+        "name_taken",
+        is_python_environment(folder_)
+            ? fmt::format("{} is a Python environment that gpuenv sync did not make, and it was "
+                          "left as it is",
+                          folder_.string())
+            : fmt::format("{} exists, and gpuenv did not make it", (folder_ / name).string()),
+        {"move it away: " + shell_line({"mv", folder_, backup_name(folder_)}),
+         "or choose another --prefix",
+         "or give it only the GPU libraries that it needs: " +
+             shell_line({"gpuenv", "apply", "--python", folder_, "--prefix", folder_})});
+  }
+}
+
 bool Prefix::is_own_name(const fs::path& file) const {
   std::error_code ignored;
   const fs::path place = fs::weakly_canonical(file.parent_path(), ignored) / file.filename();
-  const auto holds_it = [&](const char* name) { return lies_within(place, folder_ / name); };
+  const auto holds_it = [&](const std::string& name) { return lies_within(place, folder_ / name); };
   const auto in_generation = [](const fs::path& path) {
     return contains(path.string(), generations_folder);
   };
-  return holds_it("gpu") || holds_it(".gpuenv") || std::ranges::any_of(stable_names, holds_it) ||
-         in_generation(place) || in_generation(real_path(file)) ||
-         (!is_folder(place) && lies_within(folder_, place));
+  return holds_it("gpu") || holds_it(".gpuenv") ||
+         std::ranges::any_of(stable_names(current()), holds_it) || in_generation(place) ||
+         in_generation(real_path(file)) || (!is_folder(place) && lies_within(folder_, place));
 }
 
 void Prefix::check_writable() const {
@@ -118,7 +148,7 @@ std::vector<Generation> Prefix::generations() const {
 std::vector<fs::path> Prefix::own_links() const {
   std::vector<fs::path> links;
   if (number_in(link_target(folder_ / "gpu"))) links.push_back(folder_ / "gpu");
-  for (const char* name : stable_names) {
+  for (const std::string& name : stable_names(true)) {
     if (link_target(folder_ / name) == stable_target(name)) links.push_back(folder_ / name);
   }
   return links;
@@ -126,7 +156,7 @@ std::vector<fs::path> Prefix::own_links() const {
 
 std::vector<Drift> Prefix::drift() const {
   std::vector<Drift> found = drift_of(require_current());
-  for (const char* name : stable_names) {
+  for (const std::string& name : stable_names(current())) {
     if (link_target(folder_ / name) != stable_target(name))
       found.push_back({folder_ / name, name_taken(folder_ / name) ? "changed" : "missing"});
   }
@@ -135,7 +165,7 @@ std::vector<Drift> Prefix::drift() const {
 
 std::vector<fs::path> Prefix::replaced_links() const {
   std::vector<fs::path> files;
-  for (const char* name : stable_names) {
+  for (const std::string& name : stable_names(current())) {
     if (name_taken(folder_ / name) && link_target(folder_ / name) != stable_target(name))
       files.push_back(folder_ / name);
   }
@@ -159,14 +189,16 @@ Strings Prefix::differences(const Lock& lock, const std::vector<Drift>& drifted)
   return found;
 }
 
-Generation Prefix::add_generation(const Lock& lock, const Store& store, const Proof& prove) const {
+Generation Prefix::add_generation(const Lock& lock, const Store& store,
+                                  std::optional<std::uint64_t> environment,
+                                  const Proof& prove) const {
   for (;;) {
     make_folders(folder_ / generations_folder);
     const std::vector<Generation> earlier = generations();
     Generation next = generation(earlier.empty() ? 1 : earlier.back().number + 1);
     const Staging staging(folder_ / ".gpuenv");
     const fs::path staged = staging.path() / "generation";
-    stage_generation(staged, next, lock, store, current());
+    stage_generation(staged, next, lock, store, current(), environment);
     prove(staged);
     throw_if_interrupted();
     if (::rename(staged.c_str(), next.folder.c_str()) == 0) return next;
@@ -181,7 +213,7 @@ void Prefix::switch_to(const Generation& generation) const {
   std::vector<fs::path> made;
   try {
     // On a first install these links dangle until the switch, which brings all to life at once.
-    for (const char* name : stable_names) {
+    for (const std::string& name : stable_names(generation)) {
       if (name_taken(folder_ / name)) continue;
       if (::symlink(stable_target(name).c_str(), (folder_ / name).c_str()) == 0) {
         made.push_back(folder_ / name);
@@ -198,6 +230,9 @@ void Prefix::switch_to(const Generation& generation) const {
   } catch (const Error&) {
     for (const fs::path& link : made) ::unlink(link.c_str());
     throw;
+  }
+  for (const std::string& name : environment_of(generation) ? Strings() : environment_names()) {
+    if (link_target(folder_ / name) == stable_target(name)) ::unlink((folder_ / name).c_str());
   }
   // The switch has happened, so a failure here is not the command's: a power cut would only undo
   // it.
@@ -218,6 +253,12 @@ Generation Prefix::rollback_target(std::optional<std::uint64_t> number) const {
                   {"gpuenv status lists the generations"});
   }
   Generation target = generation(*wanted);
+  if (const auto python = environment_of(target);
+      python && !is_file(environment_folder(folder_, *python) / "pyvenv.cfg")) {
+    throw failure("drift", fmt::format("generation {} has lost its Python environment", *wanted),
+                  {"gpuenv status lists the generations"});
+  }
+  if (environment_of(target)) check_environment_names();
   if (const auto found = drift_of(target); !found.empty()) {
     throw failure("drift",
                   fmt::format("generation {} has drifted: {} ({})", *wanted, found.front().path,

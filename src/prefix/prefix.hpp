@@ -41,6 +41,8 @@ class Prefix {
   // Throws if one of gpuenv's names is taken by something that it did not make. Where a
   // generation is current, a replaced link is drift instead.
   void check_names() const;
+  // The same for the names that lead into a synced environment.
+  void check_environment_names() const;
   // Whether this absolute path is one that the prefix needs for itself, or lies in any generation.
   [[nodiscard]] bool is_own_name(const fs::path& file) const;
   void check_writable() const;
@@ -55,6 +57,7 @@ class Prefix {
   using Proof = std::function<void(const fs::path& staged)>;
   // Stages a generation, has it proved, and gives it the next number. It is not current yet.
   [[nodiscard]] Generation add_generation(const Lock& lock, const Store& store,
+                                          std::optional<std::uint64_t> environment,
                                           const Proof& prove) const;
   // Makes a generation current by one rename.
   void switch_to(const Generation& generation) const;

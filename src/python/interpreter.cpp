@@ -51,25 +51,10 @@ Version version_of_base(const fs::path& python, const Environment& environment) 
   return version_of(python, "sys, venv, ensurepip, ssl", environment);
 }
 
-std::vector<fs::path> folders_to_search(const Environment& environment) {
-  const Strings path = split(value_of(environment, "PATH"), ':');
-  std::vector<fs::path> folders(path.begin(), path.end());
-  fs::path pyenv = value_of(environment, "PYENV_ROOT");
-  if (pyenv.empty()) pyenv = value_of(environment, "HOME") + "/.pyenv";
-  fs::path uv = value_of(environment, "UV_PYTHON_INSTALL_DIR");
-  if (uv.empty())
-    uv = xdg_folder(environment, "XDG_DATA_HOME", ".local/share").replace_filename("uv/python");
-  for (const fs::path& parent : {pyenv / "versions", uv}) {
-    for (const std::string& name : list_folder(parent)) folders.push_back(parent / name / "bin");
-  }
-  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
-  return folders;
-}
-
 // One that all the prefix's users can reach comes before a newer one in a private folder.
 fs::path find_on_machine(const fs::path& prefix, const Versions& versions,
                          const Environment& environment) {
-  const std::vector<fs::path> folders = folders_to_search(environment);
+  const std::vector<fs::path> folders = python_folders(environment);
   for (const bool is_private : {false, true}) {
     for (const Version& version : versions) {
       for (const fs::path& folder : folders) {
@@ -142,6 +127,21 @@ fs::path download(const fs::path& home, const Versions& versions, Clients client
 }
 
 }  // namespace
+
+std::vector<fs::path> python_folders(const Environment& environment) {
+  const Strings path = split(value_of(environment, "PATH"), ':');
+  std::vector<fs::path> folders(path.begin(), path.end());
+  fs::path pyenv = value_of(environment, "PYENV_ROOT");
+  if (pyenv.empty()) pyenv = value_of(environment, "HOME") + "/.pyenv";
+  fs::path uv = value_of(environment, "UV_PYTHON_INSTALL_DIR");
+  if (uv.empty())
+    uv = xdg_folder(environment, "XDG_DATA_HOME", ".local/share").replace_filename("uv/python");
+  for (const fs::path& parent : {pyenv / "versions", uv}) {
+    for (const std::string& name : list_folder(parent)) folders.push_back(parent / name / "bin");
+  }
+  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
+  return folders;
+}
 
 PythonSource choose_python(const fs::path& prefix, const Lock& lock, const fs::path& wish,
                            const Environment& environment) {

@@ -7,6 +7,9 @@
 
 namespace gpuenv {
 
+// Where the machine may have interpreters: on PATH, and among pyenv's and uv's.
+std::vector<fs::path> python_folders(const Environment& environment);
+
 // Where a prefix's Python is to come from.
 struct PythonSource {
   enum class Kind { prefix, machine, download };

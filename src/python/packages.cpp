@@ -85,18 +85,25 @@ void install_packages(const fs::path& python, const std::vector<Strings>& calls,
   }
 }
 
+ChildResult run_import(const fs::path& python, const std::string& module,
+                       const Environment& environment) {
+  return run_program({python, "-I", "-c", "import sys; __import__(sys.argv[1])", module},
+                     environment, time_setting(environment, "GPUENV_SELFTEST_TIMEOUT", 300));
+}
+
+// The loader's words, PyTorch's and Triton's.
+bool wants_a_driver(const ChildResult& import) {
+  return std::ranges::any_of(
+      Strings{"ImportError: libcuda.so.1", "OSError: libcuda.so.1", "Found no NVIDIA driver",
+              "No CUDA GPUs are available", "0 active drivers"},
+      [&](const std::string& words) { return contains(import.err, words); });
+}
+
 bool try_import(const fs::path& python, const std::string& framework,
                 const Environment& environment) {
-  const std::string module = replace_all(replace_all(framework, "-gpu", ""), "-", "_");
-  const ChildResult result =
-      run_program({python, "-I", "-c", "import sys; __import__(sys.argv[1])", module}, environment,
-                  time_setting(environment, "GPUENV_SELFTEST_TIMEOUT", 300));
-  if (result.ok()) return true;
-  // The loader's words, PyTorch's and Triton's.
-  for (const char* no_driver :
-       {"ImportError: libcuda.so.1", "Found no NVIDIA driver", "0 active drivers"}) {
-    if (contains(result.err, no_driver)) return false;
-  }
+  const std::string module = module_name_of(framework);
+  const ChildResult result = run_import(python, module, environment);
+  if (result.ok() || wants_a_driver(result)) return result.ok();
   throw failure(
       "import_failed",
       fmt::format("{} is installed, but 'import {}' {}", framework, module, last_words(result)),

@@ -19,6 +19,11 @@ void check_no_rival(const fs::path& python, const Lock& lock, const Catalog& cat
 void install_packages(const fs::path& python, const std::vector<Strings>& calls,
                       const Strings& folders, const Clients& clients);
 
+ChildResult run_import(const fs::path& python, const std::string& module,
+                       const Environment& environment);
+// Whether an import has failed only because there is no driver.
+bool wants_a_driver(const ChildResult& import);
+
 // Imports a framework. Returns false if that needs a driver and there is none; throws if it fails
 // for any other reason.
 bool try_import(const fs::path& python, const std::string& framework,

@@ -214,7 +214,8 @@ Strings advise(const Solution& refused, Search& search, const Requirements& requ
             context)
         .add_hints(hints, requirements.size() > 1);
   }
-  if (obstacle.code == "clash") hints.emplace_back("or give each its own prefix");
+  if (obstacle.code == "clash" && requirements.size() > 1)
+    hints.emplace_back("or give each its own prefix");
   if (hints.empty() && requirements.size() == 1) {
     hints.push_back(
         fmt::format("no release of {} that gpuenv knows runs here", requirements.front().name));

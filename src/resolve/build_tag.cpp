@@ -4,6 +4,8 @@
 
 #include <cctype>
 
+#include "resolve/pick.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -29,6 +31,7 @@ Index read_index(const PipIndex& source, const Strings& names) {
     path.erase(0, path.find('/', scheme + 3));
   Index index{.place = source.place, .elements = split(path, '/')};
   std::erase(index.elements, "");
+  if (!source.only_for.empty()) index.only_for.push_back(source.only_for);
   for (const std::string& element : index.elements) {
     if (has(names, package_name(element))) index.only_for.push_back(package_name(element));
     if (is_hardware_tag(element) && !contains(element, "_")) index.tag = element;
@@ -163,6 +166,22 @@ bool is_hardware_tag(std::string_view tag) {
          is_numbered(tag, "rocm");
 }
 
+Version torch_named_in(std::string_view text) {
+  const std::string tag = replace_all(lower(text), "%2b", "+");
+  const auto number_after = [&](size_t at) {
+    return tag.substr(at, tag.find_first_not_of("0123456789.", at) - at);
+  };
+  if (const size_t at = tag.find("+pt"); at != std::string::npos && digit_at(tag, at + 4))
+    return Version::parse(number_after(at + 3).insert(1, ".")).value_or(Version());
+  const size_t page = tag.ends_with(".html") ? tag.rfind("/torch-") : std::string::npos;
+  const size_t word = contains(tag, "+") ? tag.find("torch", tag.rfind('+')) : std::string::npos;
+  if (page == std::string::npos && word == std::string::npos) return {};
+  const Version version =
+      Version::parse(number_after(page != std::string::npos ? page + 7 : word + 5))
+          .value_or(Version());
+  return version.size() < 2 ? Version() : version.head(2);
+}
+
 std::string variant_in_tag(std::string_view tag, const Framework& framework) {
   std::string found;
   for (const Build& build : framework.builds) {
@@ -173,6 +192,44 @@ std::string variant_in_tag(std::string_view tag, const Framework& framework) {
     if (!digit_at(rest, 0) && !is_numbered(rest, ".")) found = build.variant;
   }
   return found;
+}
+
+std::vector<RequestWarning> choose_builds_by_toolkit(Requirements& requirements,
+                                                     const Version& cuda, const Catalog& catalog) {
+  std::vector<RequestWarning> warnings;
+  for (Requirement& requirement : requirements) {
+    const Framework& framework = *catalog.framework(requirement.name);
+    if (!cuda.known() || !requirement.variant.empty() || !stands_alone(framework)) continue;
+    Picks picks = picks_within(requirement, framework);
+    const bool known = !picks.empty();
+    std::erase_if(picks, [&](const Pick& pick) {
+      const Need* need = need_of(*pick.build, "cuda");
+      return need == nullptr || !(need->tested.in_series(cuda) || need->range.accepts(cuda));
+    });
+    if (picks.empty()) {
+      if (!known) continue;
+      warnings.push_back(
+          {"toolkit_unused",
+           fmt::format("no wheel of {} is for CUDA {}, so the plan takes another build",
+                       to_text(requirement), cuda.text())});
+    } else if (!picks.front().build->variant.empty()) {
+      requirement.variant = picks.front().build->variant;
+    } else if (!requirement.range.pinned().known()) {
+      requirement.range.narrow(VersionRange(
+          fmt::format(">={},<={}", picks.back().release.text(), picks.front().release.text())));
+    }
+  }
+  return warnings;
+}
+
+void keep_default_builds(Requirements& requirements, const Catalog& catalog) {
+  for (Requirement& requirement : requirements) {
+    if (!requirement.variant.empty() || !requirement.package.empty()) continue;
+    for (const Pick& pick : picks_within(requirement, *catalog.framework(requirement.name))) {
+      if (pick.build->is_default && pick.build->own_libraries && requirement.range.pinned().known())
+        requirement.variant = pick.build->variant;
+    }
+  }
 }
 
 std::vector<RequestWarning> choose_builds_by_index(Requirements& requirements,

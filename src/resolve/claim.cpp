@@ -32,6 +32,20 @@ Pythons pythons_of(const Build& build) {
   return pythons;
 }
 
+bool is_incidental(const Need& need, const Build& build, const Catalog& catalog) {
+  if (build.own_libraries || build.sonames.empty() || is_toolkit(need, catalog)) return false;
+  for (const Component& component : catalog.components) {
+    const auto is_its = [&](const std::string& soname) {
+      return !component.files.empty() && soname.starts_with(component.files.front());
+    };
+    if (component.family == need.family &&
+        (std::ranges::any_of(build.sonames, is_its) || has(build.also, component.name) ||
+         has(build.multi_gpu, component.name)))
+      return false;
+  }
+  return true;
+}
+
 bool takes_brought(const VersionRange& range, const Version& brought) {
   return range.accepts(brought) || range.anchor().in_series(brought);
 }
@@ -61,9 +75,10 @@ std::optional<std::pair<Claim, Claim>> disagreement(const Pick& a, const Pick& b
   // The toolkits first: they tell the most.
   for (const bool toolkits : {true, false}) {
     for (const Need& mine : a.build->needs) {
-      if (is_toolkit(mine, catalog) != toolkits) continue;
+      if (is_toolkit(mine, catalog) != toolkits || is_incidental(mine, *a.build, catalog)) continue;
       for (const Need& theirs : b.build->needs) {
-        if (mine.family != theirs.family && !toolkits) continue;
+        if ((mine.family != theirs.family && !toolkits) || is_incidental(theirs, *b.build, catalog))
+          continue;
         std::pair claims{Claim{&a, mine, a.build->own_libraries},
                          Claim{&b, theirs, b.build->own_libraries}};
         if (!agree(claims.first, claims.second, catalog)) return claims;

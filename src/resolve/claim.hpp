@@ -22,6 +22,10 @@ using Pythons = std::bitset<64>;
 
 Pythons pythons_of(const Build& build);
 
+// Whether the need bounds a library that the build does not open unless its user asks for that. It
+// then binds the user's own wish for the library, and no other build.
+bool is_incidental(const Need& need, const Build& build, const Catalog& catalog);
+
 // Whether the release that a wheel brings, of which only major.minor is known, suits the range.
 bool takes_brought(const VersionRange& range, const Version& brought);
 

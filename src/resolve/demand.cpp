@@ -33,7 +33,13 @@ class Collector {
     const Build& build = *pick.build;
     const std::string who = name_of(pick);
     if (const Need* toolkit = toolkit_need(build)) set_platform(toolkit->family, who);
-    for (const Need& need : build.needs) add_claim({&pick, need, build.own_libraries});
+    for (const Need& need : build.needs) {
+      if (is_incidental(need, build, catalog_)) {
+        incidental_.push_back({&pick, need});
+      } else {
+        add_claim({&pick, need, build.own_libraries});
+      }
+    }
     if (build.own_libraries) {
       result_.wheel_toolkit = toolkit_need(build)->tested;
       return;
@@ -60,6 +66,9 @@ class Collector {
     const Family& family = *catalog_.family_holding(requirement.name);
     const bool whole = family.name == requirement.name;
     set_platform(family.platform, family.title);
+    for (const Claim& claim : incidental_) {
+      if (claim.need.family == family.name) add_claim(claim);
+    }
     const auto brought = std::ranges::find_if(claims_, [&](const Claim& claim) {
       return claim.brought && claim.need.family == family.name;
     });
@@ -195,6 +204,7 @@ class Collector {
   bool several_gpus_;
   Lender planned_lender_;
   std::vector<Claim> claims_;
+  std::vector<Claim> incidental_;
   std::map<std::string, Demand> wanted_;
   std::string platform_owner_;
   Demands result_;

@@ -75,7 +75,14 @@ class Attempt {
     const Domain linked = those_of(wish.domain, with_all_chosen([](const Pick& a, const Pick& b) {
                                      return !unmet_dependency(a, b) && !unmet_dependency(b, a);
                                    }));
-    if (linked.empty()) return for_all_of(wish, broken_dependency(wish));
+    if (linked.empty()) {
+      // What the earlier picks ask for came nearer than any other release.
+      Wish asked = wish;
+      asked.domain = those_of(wish.domain, with_all_chosen([](const Pick& a, const Pick& b) {
+                                return !unmet_dependency(a, b);
+                              }));
+      return for_all_of(wish, broken_dependency(asked.domain.empty() ? wish : asked));
+    }
     const Domain fitting = those_of(linked, with_all_chosen([&](const Pick& a, const Pick& b) {
                                       return compatible(a, b, catalog_);
                                     }));
@@ -244,7 +251,19 @@ class SecondChoices {
 }  // namespace
 
 Remark explain(const Conflict& conflict, Solver& solver, const Framework* first) {
-  return Attempt(conflict, solver).run(first);
+  Conflict newest = conflict;
+  const auto only = std::ranges::find(newest.wishes, true, &Wish::required);
+  const bool one_package = first == nullptr &&
+                           std::ranges::count(newest.wishes, true, &Wish::required) == 1 &&
+                           only->framework->is_package;
+  if (!one_package || !spans_series(only->domain)) return Attempt(conflict, solver).run(first);
+  // A package's early releases are of no interest to one who has asked for any.
+  const Version release = only->domain.front()->release;
+  only->domain = those_of(only->domain, [&](const Pick& pick) { return pick.release == release; });
+  Remark obstacle = Attempt(newest, solver).run(first);
+  obstacle.message +=
+      fmt::format("; no older {} that is asked for runs here either", only->framework->name);
+  return obstacle;
 }
 
 std::vector<Remark> explain_second_choices(const Choice& choice, const Wishes& asked,

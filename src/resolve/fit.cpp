@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "resolve/request.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -152,19 +154,26 @@ void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::st
       } else {
         const bool older = build.sass.empty() || gpu.capability < build.sass.back();
         fit.block(older ? "gpu_too_old" : "gpu_too_new",
-                  fmt::format("{} has no code for {}; it is built for compute capability {}",
-                              subject, gpu_on(node, gpu), enumerate(texts_of(build.sass))));
+                  fmt::format("{} has no code for {}; it {} compute capability {}", subject,
+                              gpu_on(node, gpu),
+                              build.sass.empty() ? "has only PTX, for" : "is built for",
+                              enumerate(texts_of(build.sass.empty() ? build.ptx : build.sass))));
       }
     }
   }
 }
 
-void fit_python(Fit& fit, const std::string& subject, const Build& build, const Version& python) {
-  if (!python.known() || takes_python(build.python, python.head(2))) return;
+void fit_python(Fit& fit, const std::string& subject, const Build& build, const Version& python,
+                const VersionRange& pythons) {
+  if (!python.known() && pythons.any()) return;
+  const Versions wanted = python.known() ? Versions{python.head(2)} : pythons_within(pythons);
+  const auto taken = [&](const Version& next) { return takes_python(build.python, next); };
+  if (std::ranges::any_of(wanted, taken)) return;
   const auto last = Version::parse(build.python.substr(build.python.find_last_of("-, ") + 1));
-  fit.block(last && *last < python.head(2) ? "python_too_new" : "python_too_old",
-            fmt::format("{} needs Python {}; that environment has {}", subject, build.python,
-                        python.text()));
+  fit.block(last && !wanted.empty() && *last < wanted.front() ? "python_too_new" : "python_too_old",
+            fmt::format("{} needs Python {}; {}", subject, build.python,
+                        python.known() ? "that environment has " + python.text()
+                                       : "the project asks for python" + pythons.text()));
 }
 
 void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,

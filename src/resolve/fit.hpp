@@ -42,8 +42,9 @@ bool toolkit_knows(const Catalog& catalog, const Version& cuda, const Version& c
 // `subject` starts the message: "tensorflow 2.4".
 void fit_build(Fit& fit, const Catalog& catalog, const Site& site, const std::string& subject,
                const Build& build);
-// `python` may be unknown.
-void fit_python(Fit& fit, const std::string& subject, const Build& build, const Version& python);
+// `python` may be unknown. Then the build must have a wheel for one of `pythons`.
+void fit_python(Fit& fit, const std::string& subject, const Build& build, const Version& python,
+                const VersionRange& pythons);
 // `lead` starts the message and names the toolkit: "tensorflow 2.4 needs CUDA 11.0".
 void fit_toolkit(Fit& fit, const Catalog& catalog, const Site& site, const std::string& lead,
                  const Version& cuda);

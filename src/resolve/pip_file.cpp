@@ -21,7 +21,18 @@ constexpr size_t most_lines = 100'000;
 constexpr size_t most_indexes = 100;
 constexpr size_t longest_line = size_t{1} << 20U;
 
-enum class Effect { none, include, constrain, editable, main_index, extra_index, links, no_index };
+enum class Effect {
+  none,
+  include,
+  constrain,
+  editable,
+  main_index,
+  extra_index,
+  links,
+  no_index,
+  hash,
+  pass_on
+};
 
 struct OptionKind {
   std::string_view name;
@@ -39,16 +50,16 @@ constexpr std::array<OptionKind, 20> option_kinds{{{"--requirement", "-r", Effec
                                                    {"--extra-index-url", "", Effect::extra_index},
                                                    {"--find-links", "-f", Effect::links},
                                                    {"--no-index", "", Effect::no_index, false},
-                                                   {"--pre", "", Effect::none, false},
+                                                   {"--pre", "", Effect::pass_on, false},
                                                    {"--prefer-binary", "", Effect::none, false},
                                                    {"--require-hashes", "", Effect::none, false},
-                                                   {"--no-binary"},
-                                                   {"--only-binary"},
+                                                   {"--no-binary", "", Effect::pass_on},
+                                                   {"--only-binary", "", Effect::pass_on},
                                                    {"--all-releases"},
                                                    {"--only-final"},
                                                    {"--trusted-host"},
                                                    {"--use-feature"},
-                                                   {"--hash"},
+                                                   {"--hash", "", Effect::hash},
                                                    {"--config-settings", "-C"},
                                                    {"--global-option"}}};
 
@@ -110,6 +121,7 @@ Options read_options(std::string_view text) {
       throw bad_input("bad_requirement", fmt::format("{} has no value", name),
                       {"write the file or the address after it, on the same line"});
     }
+    if (kind->effect == Effect::pass_on) value = trim(fmt::format("{} {}", kind->name, value));
     options.known.push_back({kind->effect, value});
   }
   return options;
@@ -182,7 +194,10 @@ class FileReader {
       if (line.empty()) continue;
       const std::string place = fmt::format("{}:{}", path, number);
       try {
-        read_line(line, {.place = place, .constraint = constraints}, path);
+        read_line(line,
+                  {.place = place,
+                   .role = constraints ? PipLine::Role::constraint : PipLine::Role::wanted},
+                  path);
       } catch (const Error& error) {
         throw error.within(place);
       }
@@ -204,33 +219,43 @@ class FileReader {
       return option.effect == Effect::main_index || option.effect == Effect::extra_index ||
              option.effect == Effect::links;
     });
+    for (const Option& option : options.known) {
+      if (option.effect == Effect::hash && option.value.starts_with("sha256:"))
+        line.hashes.push_back(lower(option.value.substr(7)));
+    }
     files_.lines.push_back(std::move(line));
   }
 
   void follow(const Option& option, const PipLine& line, const std::string& path) {
-    const PipIndex index{option.value, line.place};
     switch (option.effect) {
       case Effect::include:
-        return include(option.value, path, line.constraint);
+        return include(option.value, path, line.role == PipLine::Role::constraint);
       case Effect::constrain:
         return include(option.value, path, true);
       case Effect::editable: {
         const bool bare = option.value.find_first_of("/@") == std::string::npos;
-        files_.lines.push_back({(bare ? "./" : "") + option.value, line.place, line.constraint});
+        files_.lines.push_back({.text = (bare ? "./" : "") + option.value,
+                                .place = line.place,
+                                .role = line.role,
+                                .editable = true});
         break;
       }
       case Effect::main_index:
-        main_index_ = index;
+        main_index_ = {option.value, line.place, PipIndex::Kind::main};
         break;
       case Effect::extra_index:
-        add_index(files_.indexes, index);
+        add_index(files_.indexes, {option.value, line.place});
         break;
       case Effect::links:
-        add_index(links_, index);
+        add_index(links_, {option.value, line.place, PipIndex::Kind::links});
         break;
       case Effect::no_index:
         no_index_ = true;
         break;
+      case Effect::pass_on:
+        files_.options.push_back(option.value);
+        break;
+      case Effect::hash:
       case Effect::none:
         break;
     }

@@ -30,10 +30,17 @@ Version cuda_named_by(const std::string& word) {
                                      : Version();
 }
 
+bool is_installed(const PipLine& line) {
+  return line.role == PipLine::Role::wanted || line.role == PipLine::Role::locked;
+}
+
 class Reader {
  public:
   Reader(Request& request, const Site& site, const Catalog& catalog)
-      : request_(request), site_(site), catalog_(catalog), facts_{site.arch, request.python} {}
+      : request_(request), site_(site), catalog_(catalog), facts_{site.arch, request.python} {
+    const Versions pythons = pythons_within(request.pythons);
+    if (!facts_.python.known() && pythons.size() == 1) facts_.python = pythons.front();
+  }
 
   void read(const PipFiles& files) {
     unread_ = files.unread;
@@ -44,12 +51,17 @@ class Reader {
         throw error.within(line.place);
       }
     }
+    drop_overridden();
     drop_idle_constraints();
     std::vector<Spelling> spellings;
     for (const Line& line : lines_) spellings.push_back(spelling_of(line.dependency));
     Requirements requirements = requirements_of(spellings, catalog_);
+    follow_extensions(requirements, files);
     for (RequestWarning& warning : choose_builds_by_index(requirements, files, names_, catalog_))
       request_.warnings.push_back(std::move(warning));
+    for (RequestWarning& warning : choose_builds_by_toolkit(requirements, files.cuda, catalog_))
+      request_.warnings.push_back(std::move(warning));
+    if (pins_vendor_wheels_) keep_default_builds(requirements, catalog_);
     for (const Requirement& next : requirements) add_requirement(request_.requirements, next);
     for (const Line& line : lines_) warn_about(line);
     warn_about_unread_lines();
@@ -71,22 +83,29 @@ class Reader {
       if (is_ours || line.framework != nullptr || unread_.size() >= most_unread_lines) throw;
       return unread_.push_back(source.place);
     }
-    if (!source.constraint && seen_.insert(line.dependency.name).second)
+    if (source.role == PipLine::Role::wanted && seen_.insert(line.dependency.name).second)
       names_.push_back(line.dependency.name);
     if (holds == false) return;
     line.certain = holds.has_value();
+    if (const Version series = torch_named_in(line.dependency.specifier);
+        series.known() && line.certain && is_installed(source))
+      add_once(built_for_, series);
     if (line.framework != nullptr) return add(line);
-    if (!source.constraint) check_driver(line);
+    pins_vendor_wheels_ =
+        pins_vendor_wheels_ || (line.dependency.name.starts_with("nvidia-cublas") &&
+                                line.dependency.specifier.starts_with("=="));
+    if (is_installed(source)) check_driver(line);
   }
 
   void add(const Line& line) {
     const Dependency& next = line.dependency;
     // So that an error names this line. A constraint may be for a package that nothing installs.
-    if (!line.source->constraint) (void)framework_requirement(spelling_of(next), *line.framework);
+    if (is_installed(*line.source)) (void)framework_requirement(spelling_of(next), *line.framework);
     for (const Line& earlier : lines_) {
       const Dependency& other = earlier.dependency;
       if (other.name != next.name || (earlier.certain && line.certain) ||
-          other.marker == next.marker || other.specifier == next.specifier)
+          other.marker == next.marker || other.specifier == next.specifier ||
+          earlier.source->role != line.source->role)
         continue;
       throw bad_input(
           "ambiguous_requirement",
@@ -101,11 +120,37 @@ class Reader {
     lines_.push_back(line);
   }
 
+  // An extension that is asked for as built for one PyTorch needs that one. A page of such builds
+  // only steers an open choice.
+  void follow_extensions(Requirements& requirements, const PipFiles& files) const {
+    if (catalog_.framework("torch") == nullptr) return;
+    for (const Version& series : built_for_)
+      add_requirement(requirements, {"torch", VersionRange("==" + series.text())});
+    const auto torch = std::ranges::find(requirements, "torch", &Requirement::name);
+    for (const PipIndex& index : files.indexes) {
+      const Version series = torch_named_in(index.url);
+      if (series.known() && torch != requirements.end() && torch->range.accepts(series) &&
+          !torch->range.pinned().known())
+        torch->range.narrow(VersionRange("==" + series.text()));
+    }
+  }
+
+  void drop_overridden() {
+    Strings names;
+    for (const Line& line : lines_) {
+      if (line.source->role == PipLine::Role::override) names.push_back(line.dependency.name);
+    }
+    for (Line& line : lines_) {
+      if (line.source->role != PipLine::Role::override && has(names, line.dependency.name))
+        line.dependency.specifier.clear();
+    }
+  }
+
   // A constraint counts for a package that is asked for, or that one of those runs on.
   void drop_idle_constraints() {
     std::set<std::string> wanted;
     for (const Line& line : lines_) {
-      if (line.source->constraint) continue;
+      if (!is_installed(*line.source)) continue;
       wanted.insert(line.dependency.name);
       for (const Build& build : line.framework->builds) {
         if (const Prerequisite* host = host_of(build)) wanted.insert(host->name);
@@ -192,6 +237,8 @@ class Reader {
   std::set<std::string> seen_;
   Strings unread_;
   Versions warned_cudas_;
+  Versions built_for_;               // The series of PyTorch that extensions name in their tags.
+  bool pins_vendor_wheels_ = false;  // Then another build of a framework would not install.
 };
 
 }  // namespace
@@ -203,9 +250,10 @@ const Framework* framework_of_distribution(const std::string& name, const Catalo
   return name.empty() ? nullptr : catalog.framework_of_package(name);
 }
 
-void add_requirements_files(Request& request, const Strings& paths, const ReadFile& read,
-                            const Site& site, const Catalog& catalog) {
-  if (!paths.empty()) Reader(request, site, catalog).read(read_pip_files(paths, read));
+void add_requirements_files(Request& request, const PipFiles& files, const Site& site,
+                            const Catalog& catalog) {
+  request.pythons.narrow(files.python);
+  Reader(request, site, catalog).read(files);
 }
 
 Requirements requirements_of(const std::vector<Spelling>& distributions, const Catalog& catalog) {

@@ -11,8 +11,8 @@ namespace gpuenv {
 
 // Adds what the files ask for, the names that they pass over and their warnings. Markers are held
 // against the site and the request's Python.
-void add_requirements_files(Request& request, const Strings& paths, const ReadFile& read,
-                            const Site& site, const Catalog& catalog);
+void add_requirements_files(Request& request, const PipFiles& files, const Site& site,
+                            const Catalog& catalog);
 
 // The framework that a pip distribution belongs to, if any.
 const Framework* framework_of_distribution(const std::string& name, const Catalog& catalog);

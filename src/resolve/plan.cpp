@@ -189,6 +189,14 @@ void remark_on_build(Plan& plan, const Pick& pick, const Context& context) {
                      "its series",
                      pick.framework->name, pick.release.text())});
   }
+  if (is_assumed(pick) && contains(pick.release.text(), ".dev")) {
+    plan.warnings.push_back(
+        {"nightly", fmt::format("{} {} is a nightly build, so its pip command needs the address of "
+                                "its project's nightly index",
+                                pick.framework->name, pick.release.text())});
+  }
+  if (!build.caveat.empty())
+    plan.warnings.push_back({"caveat", name_of(pick) + " " + build.caveat});
   if (build.compiles != Build::Compiles::never && !holds(plan.lock, "nvcc")) {
     plan.warnings.push_back(
         {"compiles",
@@ -210,7 +218,22 @@ void remark_on_build(Plan& plan, const Pick& pick, const Context& context) {
 void add_framework(Plan& plan, const Pick& pick, const Picks& picks, const Context& context) {
   const Build& build = *pick.build;
   Lock& lock = plan.lock;
-  lock.frameworks.push_back(locked_form(pick, picks));
+  LockedFramework& locked = lock.frameworks.emplace_back(locked_form(pick, picks));
+  for (const Requirement& asked : context.request.requirements) {
+    if (asked.name == locked.name && !asked.extras.empty() &&
+        locked.install.starts_with("pip install ")) {
+      locked.install.insert(
+          std::min(locked.install.find(" -"), locked.install.size()),
+          fmt::format(" '{}[{}]'", pick.framework->distributions.front(), join(asked.extras, ",")));
+    }
+  }
+  if (std::ranges::none_of(picks,
+                           [](const Pick& next) { return toolkit_need(*next.build) != nullptr; })) {
+    plan.warnings.push_back(
+        {"unknown_targets", fmt::format("gpuenv does not know which drivers and GPUs {} needs; "
+                                        "plan it together with its torch",
+                                        name_of(pick))});
+  }
   lock.min_glibc = std::max(lock.min_glibc, build.glibc);
   for (const Need& need : build.needs) {
     if (!need.tested.known() || (!build.own_libraries && &need != toolkit_need(build))) continue;

@@ -23,7 +23,8 @@ struct Plan {
   Lock lock;
   std::vector<Step> steps;
   std::vector<Remark> warnings;
-  Strings passed_over;  // Names that were read from the user's files, and are not in the plan.
+  Strings passed_over;   // Names that were read from the user's files, and are not in the plan.
+  VersionRange pythons;  // Those that these files allow.
 };
 
 // Turns a solution that fits into the lock and its explanation.

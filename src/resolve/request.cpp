@@ -135,6 +135,7 @@ Requirement framework_requirement(const Spelling& spelling, const Framework& fra
     }
   }
   if (has(framework.builds, spelling.name, &Build::package)) requirement.package = spelling.name;
+  if (framework.is_package) requirement.extras = spelling.extras;
   // jax's extra "cuda12-local" starts with a variant.
   for (const std::string& extra : spelling.extras) {
     const std::string start = extra.substr(0, extra.find('-'));
@@ -156,6 +157,7 @@ void add_requirement(Requirements& requirements, const Requirement& next) {
     }
     (*same).*member = next.*member;
   }
+  for (const std::string& extra : next.extras) add_once(same->extras, extra);
   same->range.narrow(next.range);
 }
 
@@ -190,6 +192,19 @@ Strings requirement_names(const Strings& arguments) {
     names.push_back(name.empty() ? text : name);
   }
   return names;
+}
+
+Versions pythons_within(const VersionRange& range) {
+  constexpr unsigned minors = 30;
+  Versions pythons;
+  for (unsigned index = 0; index <= minors; ++index) {
+    const Version series(index == 0 ? "2.7" : fmt::format("3.{}", index));
+    if (range.accepts(Version(series.text() + ".0")) ||
+        range.accepts(Version(series.text() + ".99")) ||
+        (range.pinned().known() && range.pinned().in_series(series)))
+      pythons.push_back(series);
+  }
+  return pythons;
 }
 
 std::string to_words(const Requirements& requirements) {

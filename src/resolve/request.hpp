@@ -19,6 +19,7 @@ struct Requirement {
   std::string variant;  // From "+cu118".
   std::string package;  // From a name that selects a build, such as cupy-cuda11x.
   Strings sonames;      // Of a single library: the names that it must have.
+  Strings extras;       // Of a package. They only go into its pip command.
 };
 
 using Requirements = std::vector<Requirement>;
@@ -38,12 +39,14 @@ struct Lender {
 struct Request {
   Requirements requirements;  // One for each name.
   bool reuse_system = false;
-  std::string source;   // Take archives from here, for every family that it has.
-  Version python;       // Of the environment that the frameworks are for, if known.
-  Strings passed_over;  // The names that were read and are not planned, each once.
+  std::string source;    // Take archives from here, for every family that it has.
+  Version python;        // Of the environment that the frameworks are for, if known.
+  VersionRange pythons;  // Those that a project allows, where `python` is not known.
+  Strings passed_over;   // The names that were read and are not planned, each once.
   std::vector<RequestWarning> warnings;
   Strings installed;           // The names that are asked for because that Python has them.
   Strings from_files;          // Those that only a requirements file names.
+  Strings optional_parts;      // The flags that would take more of those files: "--extra train".
   bool borrow = true;          // A framework may load what another's wheel brings.
   Lender installed_libraries;  // What the packages of that Python bring.
 };
@@ -77,6 +80,9 @@ Requirements parse_requirements(const Strings& arguments, const Catalog& catalog
 Strings requirement_names(const Strings& arguments);
 // Adds a requirement, or narrows the one of its name.
 void add_requirement(Requirements& requirements, const Requirement& next);
+
+// Each major.minor of Python of which the range takes some patch, the oldest first.
+Versions pythons_within(const VersionRange& range);
 
 // The canonical spelling: "torch==2.1.2+cu118".
 std::string to_text(const Requirement& requirement);

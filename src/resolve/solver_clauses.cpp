@@ -136,6 +136,7 @@ void Solver::add_claims() {
     for (const Build& build : name.framework->builds) {
       const Literal literal = builds_.at(&build);
       for (const Need& need : build.needs) {
+        if (is_incidental(need, build, context_.catalog)) continue;
         const std::string key = need.family + " " + need.range.text() + " " +
                                 (build.own_libraries ? need.tested.text() : "");
         claims.add(name.framework, literal, key, [&] {

@@ -152,7 +152,8 @@ Stack choose_stack(const Picks& picks, const Requirements& components, const Con
   for (const Pick& pick : picks) {
     fit_build(builds, context.catalog, context.site, name_of(pick), *pick.build);
     if (!has(context.request.installed, pick.framework->name))
-      fit_python(builds, name_of(pick), *pick.build, context.request.python);
+      fit_python(builds, name_of(pick), *pick.build, context.request.python,
+                 context.request.pythons);
   }
   // No driver can make up for missing code, so that obstacle is told first.
   if (builds.obstacle && builds.obstacle->code != "ptx_newer_than_driver") stack.fit.add(builds);

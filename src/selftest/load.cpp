@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "loader/elf.hpp"
+#include "probe/python.hpp"
 #include "selftest/stages.hpp"
 #include "store/inventory.hpp"
 #include "sys/shared_library.hpp"
@@ -104,6 +105,19 @@ Check check_borrowed(const Borrowed& file, const Bench& bench) {
     return {file.soname, "load", Status::not_run,
             fmt::format("{} is to bring it, and has not put it in {}", file.lender,
                         real_path(packages).string())};
+  }
+  const auto& frameworks = bench.subject.lock.frameworks;
+  const auto planned = std::ranges::find(frameworks, file.lender, &LockedFramework::name);
+  for (const Distribution& found : planned != frameworks.end()
+                                       ? read_site_folder(packages).distributions
+                                       : std::vector<Distribution>()) {
+    const std::string build =
+        planned->version.text() + (contains(found.version, "+") ? "+" + planned->variant : "");
+    if (found.name == file.lender && found.version != build) {
+      return {file.soname, "load", Status::not_run,
+              fmt::format("that Python has {} {}, and the plan is for {}", found.name,
+                          found.version, build)};
+    }
   }
   const Answer answer = bench.ask({"load", file.soname, "", ""});
   if (needs_driver(answer)) return without_driver(file.soname);

@@ -16,7 +16,7 @@ enum class Status { passed, failed, not_run };
 
 struct Check {
   std::string name;
-  std::string stage;  // "load", "compile", "fit" or "gpu".
+  std::string stage;  // "load", "compile", "fit", "gpu" or "import".
   Status status;
   std::string detail;
 };

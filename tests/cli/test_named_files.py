@@ -31,13 +31,6 @@ def test_a_name_is_not_taken_for_a_folder(user):
     assert build(user, "jax")[0] == "jax"
 
 
-def test_other_formats_are_named(user):
-    assert "has no requirements.txt" in user.error(*PLAN, ".", exit=2)[1]
-    write(user, {"pyproject.toml": '[project]\ndependencies = ["torch"]', "env.yml": "- torch"})
-    assert "uv pip compile pyproject.toml" in user.error(*PLAN, ".", exit=2)[1]
-    assert "env.yml is not a pip requirements" in user.error(*PLAN, "-r", "env.yml", exit=2)[1]
-
-
 def test_an_index_serves_every_file(user):
     write(user, {"a.txt": f"--pre --index-url {INDEX}/cu118", "b.txt": "torch==2.1.2"})
     assert build(user, "-r", "a.txt", "-r", "b.txt") == ("torch", "2.1.2", "cu118")
@@ -83,6 +76,7 @@ def test_markers_and_wheels_on_the_command_line(user):
     ],
     ids=["lines", "planned", "unread", "line", "indexes", "bytes", "files"],
 )
+@pytest.mark.sweep
 def test_the_limits_of_requirements(user, files, count, said):
     user.cap(megabytes=400, seconds=60)
     write(user, files(count))

@@ -4,7 +4,8 @@
 set(checks -fsanitize=${GPUENV_SANITIZE} -fno-sanitize-recover=all -pthread)
 
 add_library(sanitizer_options OBJECT sanitize/options.cpp)
-target_compile_definitions(sanitizer_options PRIVATE REPORTS="${PROJECT_BINARY_DIR}/reports")
+target_compile_definitions(sanitizer_options PRIVATE REPORTS="${PROJECT_BINARY_DIR}/reports"
+                           $<$<STREQUAL:${GPUENV_SANITIZE},thread>:FIXED_TIME_ZONE>)
 
 # Without optimisation, most of the build's time would go to reading these again and again.
 add_executable(canary sanitize/canary.cpp)
@@ -13,6 +14,7 @@ target_precompile_headers(canary PRIVATE <algorithm> <array> <chrono> <filesyste
                           <functional> <map> <memory> <optional> <set> <span> <string> <vector>)
 
 get_directory_property(product DIRECTORY "${PROJECT_SOURCE_DIR}/src" BUILDSYSTEM_TARGETS)
+list(REMOVE_ITEM product python_launcher)
 foreach(target IN LISTS product fuzzers ITEMS unit_tests pep_answers canary)
   target_compile_options(${target} PRIVATE ${checks})
   target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)

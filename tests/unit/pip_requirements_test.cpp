@@ -17,7 +17,7 @@ Request request_of(const std::string& main, const char* python = "", const std::
   Site site{.arch = "x86_64", .nodes = {{.label = "this machine"}}};
   site.nodes[0].driver.version = Version("570.86.10");
   Request request{.python = Version::parse(python).value_or(Version())};
-  add_requirements_files(request, {"a/main.txt"}, file, site, data);
+  add_requirements_files(request, read_pip_files({"a/main.txt"}, file), site, data);
   return request;
 }
 

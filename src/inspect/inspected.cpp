@@ -1,9 +1,7 @@
-#include "cli/inspected.hpp"
+#include "inspect/inspected.hpp"
 
 #include <fmt/core.h>
 
-#include "cli/inputs.hpp"
-#include "inspect/inspect.hpp"
 #include "inspect/rules.hpp"
 #include "resolve/pip_requirements.hpp"
 
@@ -55,6 +53,26 @@ Error nothing_to_serve(const std::string& path, const std::vector<Subject>& subj
        "see what it has with: " + shell_line({"gpuenv", "inspect", path})});
 }
 
+// The installed frameworks that nothing else has asked for.
+Requirements from_python(const PythonEnvironment& python, const Requirements& asked,
+                         const Catalog& catalog) {
+  std::vector<Spelling> installed;
+  for (const Distribution& distribution : python.distributions) {
+    const Framework* framework = framework_of_distribution(distribution.name, catalog);
+    if (framework == nullptr || has(asked, framework->name, &Requirement::name)) continue;
+    installed.push_back(read_spelling(distribution.name + "==" + distribution.version));
+  }
+  Requirements requirements = requirements_of(installed, catalog);
+  // An installed build that has no tag is the default index's.
+  for (Requirement& requirement : requirements) {
+    if (!requirement.variant.empty() || !requirement.package.empty()) continue;
+    for (const Pick& pick : picks_within(requirement, *catalog.framework(requirement.name))) {
+      if (pick.build->is_default) requirement.variant = pick.build->variant;
+    }
+  }
+  return requirements;
+}
+
 // The subject still has to fit the GPUs, but sets no bound on the libraries of the others.
 void stand_aside(Build& build) {
   build.own_libraries = false;
@@ -64,19 +82,19 @@ void stand_aside(Build& build) {
 
 }  // namespace
 
-Inspected::Inspected(const Invocation& invocation, const Strings& binaries,
+Inspected::Inspected(std::vector<Subject> packages, const std::vector<Binary>& binaries,
                      PythonEnvironment& python, const Requirements& asked, const Catalog& catalog,
                      const Site& site) {
-  std::vector<Subject> packages = inspect_python(python);
   const auto is_asked = [&](const Subject& subject) {
     const Framework* framework = framework_of_distribution(subject.name, catalog);
     return framework != nullptr && has(asked, framework->name, &Requirement::name);
   };
   std::erase_if(packages, is_asked);
   std::vector<Subject> programs;
-  for (const std::string& path : binaries) {
-    const std::vector<Subject> found =
-        inspect_path(user_path(path, invocation.environment), invocation.environment);
+  for (const Binary& binary : binaries) {
+    const std::string& path = binary.path;
+    const std::vector<Subject>& found = binary.subjects;
+    flags_.insert(flags_.end(), {"--binary", path});
     if (std::ranges::none_of(found,
                              [&](const Subject& s) { return uses_gpu(s) || has_row(s, catalog); }))
       throw nothing_to_serve(path, found);
@@ -111,6 +129,34 @@ Inspected::Inspected(const Invocation& invocation, const Strings& binaries,
     take(subject, extension ? packages : none, catalog, site);
   }
   if (!rows_.empty()) pass_over_cpu_builds(python);
+  if (!rows_.empty() && !python.executable.empty())
+    flags_.insert(flags_.end(), {"--python", python.executable});
+}
+
+void Inspected::add_installed(Request& request, const PythonEnvironment& python,
+                              const Catalog& catalog) const {
+  request.installed_libraries = lender_;
+  for (const Requirement& next : from_python(python, request.requirements, catalog)) {
+    request.requirements.push_back(next);
+    request.installed.push_back(next.name);
+  }
+}
+
+std::variant<Plan, Refusal> Inspected::resolve(Request request, const Catalog& catalog,
+                                               const Site& site) {
+  const std::optional<Catalog> extended =
+      empty() ? std::nullopt : std::optional(add_to(request.requirements, catalog));
+  std::erase_if(request.passed_over, [&](const std::string& name) {
+    return has(request.requirements, name, &Requirement::name);
+  });
+  auto outcome = gpuenv::resolve(request, extended ? *extended : catalog, site);
+  if (auto* refusal = std::get_if<Refusal>(&outcome)) {
+    refusal->hints = hints_for(refusal->obstacle, refusal->hints);
+    refusal->obstacle.message = reworded(refusal->obstacle.message);
+  } else {
+    complete(std::get<Plan>(outcome), catalog, site);
+  }
+  return outcome;
 }
 
 void Inspected::pass_over_cpu_builds(PythonEnvironment& python) {
@@ -230,7 +276,10 @@ Strings Inspected::hints_for(const Remark& obstacle, Strings hints) const {
       hint = trim(replace_all(hint + " ", " " + shell_word(row.framework.name) + " ", " "));
     }
   }
-  for (std::string& hint : hints) hint = reworded(hint);
+  for (std::string& hint : hints) {
+    hint = reworded(hint);
+    if (!flags_.empty() && contains(hint, "gpuenv plan")) hint += " " + shell_line(flags_);
+  }
   for (const Row& row : rows_) {
     if (!contains(reworded(obstacle.message), row.label)) continue;
     const char* kind = obstacle.code.starts_with("gpu_") || obstacle.code.starts_with("amd_")

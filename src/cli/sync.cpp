@@ -1,0 +1,294 @@
+#include "cli/sync.hpp"
+
+#include <fmt/core.h>
+
+#include "base/unicode.hpp"
+#include "cli/apply_output.hpp"
+#include "cli/engine_output.hpp"
+#include "cli/inputs.hpp"
+#include "cli/lock_file.hpp"
+#include "cli/named_requirements.hpp"
+#include "cli/progress.hpp"
+#include "cli/reports.hpp"
+#include "sync/finish.hpp"
+#include "sync/sync.hpp"
+#include "sys/interrupt.hpp"
+
+namespace gpuenv {
+namespace {
+
+fs::path project_folder(const Invocation& invocation, const Strings& named) {
+  if (named.size() > 1)
+    throw bad_input("usage", "sync takes one folder", {"to add a package, use: gpuenv add NAME"});
+  const fs::path folder = named.empty() ? "." : user_path(named.front(), invocation.environment);
+  if (is_folder(folder)) return folder;
+  throw bad_input("usage", fmt::format("{} is not a folder", folder.string()),
+                  {is_file(folder) ? "name a file of dependencies with -r"
+                                   : "name the project's folder, or run sync in it"});
+}
+
+// A lock that `plan` wrote says nothing of the project.
+std::optional<Lock> project_lock(const fs::path& file) {
+  if (!name_taken(file)) return std::nullopt;
+  try {
+    Lock lock = read_lock(read_json_input(file, "the lock", "bad_lock"), file);
+    return lock.python.known() ? std::optional(std::move(lock)) : std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != "bad_lock") throw;
+    throw Error(error.exit(), error.code(), error.what(),
+                {"mend it, or move it away and sync again"});
+  }
+}
+
+// What a flag does not name stays as the lock has it.
+LockedProject wishes_of(const Invocation& invocation, const RequestArguments& arguments,
+                        const fs::path& folder, const std::optional<Lock>& lock) {
+  LockedProject wishes = lock ? lock->project : LockedProject();
+  const auto present = [&](const std::string& file) { return is_file(folder / file); };
+  Strings files;
+  for (const std::string& file : arguments.requirement_files) {
+    const fs::path path = name_taken(file) || !present(file) ? fs::path(file) : folder / file;
+    files.push_back(
+        file == "-"
+            ? file
+            : fs::relative(is_folder(path) ? fs::path(project_file_in(invocation, path)) : path,
+                           folder)
+                  .string());
+  }
+  if (files.empty() && (wishes.files.empty() || !std::ranges::all_of(wishes.files, present)))
+    files = {fs::relative(project_file_in(invocation, folder), folder)};
+  else if (files.empty())
+    Output(invocation).progress("using " + enumerate(wishes.files) + ", as gpuenv.lock does");
+  if (!files.empty() && files != wishes.files) {
+    wishes.files = files;
+    wishes.extras = wishes.groups = {};
+  }
+  const Selection selection = selection_of(arguments);
+  if (!arguments.extras.empty()) wishes.extras = selection.extras;
+  if (!arguments.groups.empty()) wishes.groups = selection.groups;
+  for (const std::string& word : with_words(arguments)) add_once(wishes.with, word);
+  if (!arguments.source.empty()) wishes.source = source_of(arguments);
+  wishes.own_libraries = wishes.own_libraries || arguments.own_libraries;
+  return wishes;
+}
+
+void tell_of_parts(const Output& output, Selection left, const LockedProject& wishes) {
+  std::erase_if(left.extras, [&](const std::string& name) { return has(wishes.extras, name); });
+  std::erase_if(left.groups, [&](const std::string& name) { return has(wishes.groups, name); });
+  if (!left.extras.empty())
+    output.progress("leaving out the extras " + join(left.extras, ", ") + "; --extra adds one");
+  if (!left.groups.empty())
+    output.progress("leaving out the groups " + join(left.groups, ", ") + "; --group adds one");
+}
+
+SyncRequest sync_request(const Invocation& invocation, const SyncArguments& arguments,
+                         const Amendment& amendment, const fs::path& folder) {
+  SyncRequest request{.folder = real_path(folder),
+                      .lock = project_lock((folder / "gpuenv.lock").lexically_normal()),
+                      .python = arguments.request.python,
+                      .locked = arguments.locked,
+                      .reuse_system = arguments.request.reuse_system,
+                      .update = amendment.update,
+                      .described = arguments.request.machines.given(),
+                      .fetch = fetch_settings(invocation, arguments.lock)};
+  request.wishes = wishes_of(invocation, arguments.request, folder, request.lock);
+  if (amendment.change) amendment.change(request.wishes);
+  Strings paths;
+  for (const std::string& file : request.wishes.files)
+    paths.push_back(file == "-" ? file : (folder / file).lexically_normal().string());
+  request.project =
+      read_project(paths, {request.wishes.extras, request.wishes.groups}, read_requirements);
+  tell_of_parts(Output(invocation), request.project.offered, request.wishes);
+  prepare(request);
+  request.site = [&invocation, &arguments, with = request.wishes.with, lock = request.lock] {
+    const MachineArguments& given = arguments.request.machines;
+    return load_site(invocation, lock ? machines_of(invocation, given, *lock) : given,
+                     load_catalog_for(invocation, {}), with, arguments.request.reuse_system);
+  };
+  request.watch = [&invocation](const auto& work) {
+    const Output output(invocation);
+    ProgressDisplay display(output);
+    work([&](const Progress& progress) { display.show(progress); });
+  };
+  return request;
+}
+
+void confirm_dropping(const Output& output, const std::vector<LockedPackage>& dropped,
+                      const EngineContext& context, bool ask_first) {
+  if (dropped.empty()) return;
+  Strings names;
+  for (const LockedPackage& package : dropped)
+    names.push_back(std::string(trim(package.name + " " + package.version)));
+  context.warn(
+      {"added_by_hand", fmt::format("the project does not ask for {}, so sync drops that; gpuenv "
+                                    "rollback brings it back, and gpuenv add keeps it",
+                                    enumerate(names))});
+  if (!ask_first || output.wants_json() || ask("Go on?").value_or(true)) return;
+  throw failure("declined", "the prefix was left as it was",
+                {"keep a package with: gpuenv add NAME"});
+}
+
+JsonOut sync_report(const Plan& plan, const Catalog& catalog, const Prefix& prefix) {
+  return to_json(plan, catalog)
+      .set("kind", "sync")
+      .set("prefix", prefix.folder().string())
+      .set("packages", JsonOut::array(plan.lock.packages,
+                                      [](const LockedPackage& next) { return to_json(next); }))
+      .set("excluded", to_json(plan.lock.project.excluded));
+}
+
+std::string summary_line(const Lock& lock, const Catalog& catalog) {
+  return fmt::format("Python {} with {} package(s){}", lock.python.head(2).text(),
+                     lock.packages.size(),
+                     lock.frameworks.empty() ? "" : ": " + headline(lock, catalog));
+}
+
+// git need not be told of the folder.
+void hide_from_git(const Prefix& prefix, const fs::path& project) {
+  const fs::path file = prefix.folder() / ".gitignore";
+  const auto is_own = [&](const std::string& name) {
+    return prefix.is_own_name(prefix.folder() / name);
+  };
+  if (!lies_within(project, prefix.folder()) &&
+      std::ranges::all_of(list_folder(prefix.folder()), is_own))
+    write_file(file, "*\n");
+}
+
+}  // namespace
+
+MachineArguments machines_of(const Invocation& invocation, const MachineArguments& given,
+                             const Lock& lock) {
+  if (given.given() || (lock.gpus.empty() && !lock.project.driver.known())) return given;
+  if (!load_site(invocation, given, load_catalog_for(invocation, {}), {})
+           .nodes.front()
+           .gpus.empty())
+    return given;
+  return {.driver = lock.project.driver.text(), .gpus = lock.gpus};
+}
+
+Exit sync_project(const Invocation& invocation, const SyncArguments& arguments,
+                  const Amendment& amendment) {
+  if (arguments.locked && arguments.lock_only)
+    throw bad_input("usage", "--locked and --lock-only contradict each other",
+                    {"to check the lock, use --locked --dry-run"});
+  catch_interrupts();
+  const Output output(invocation);
+  const EngineOutput engine(invocation, arguments.dry_run);
+  const EngineContext& context = engine.context();
+  const fs::path folder = project_folder(invocation, arguments.folder);
+  const fs::path lock_file = (folder / "gpuenv.lock").lexically_normal();
+  const SyncRequest request = sync_request(invocation, arguments, amendment, folder);
+  const Prefix prefix(arguments.prefix.empty()
+                          ? folder / ".venv"
+                          : user_path(arguments.prefix, invocation.environment));
+  const Catalog catalog = load_catalog_for(invocation, {});
+  const bool writes_lock = !arguments.dry_run && !arguments.locked;
+  if (writes_lock && !request.lock) check_writable_folder(folder);
+  Plan plan;
+  const auto choose = [&](const Lock& installed, bool build) {
+    Synced synced = synchronize(context, request, prefix, installed, build);
+    plan = synced.plan;
+    for (const Remark& warning : plan.warnings) context.warn(warning);
+    return synced;
+  };
+  if (arguments.lock_only) {
+    (void)choose({}, false);
+    const bool changed =
+        !request.lock || to_json(*request.lock).line() != to_json(plan.lock).line();
+    if (writes_lock && changed) write_lock(plan.lock, lock_file, context);
+    output.object(engine.add_remarks(sync_report(plan, catalog, prefix).set("changed", changed)));
+    output.line(summary_line(plan.lock, catalog));
+    output.line(fmt::format(fmt::runtime(!changed      ? "{} is up to date."
+                                         : writes_lock ? "Wrote {}."
+                                                       : "would write {}"),
+                            lock_file.string()));
+    return Exit::ok;
+  }
+
+  prefix.check_environment_names();
+  Changes by_hand;
+  const auto read_lock = [&](const Lock& installed) {
+    Synced synced = choose(installed, !arguments.dry_run);
+    confirm_dropping(output, synced.dropped, context, !arguments.yes && !arguments.dry_run);
+    for (const LockedPackage& package : synced.dropped)
+      by_hand.push_back(
+          {Change::Kind::removed, Change::Subject::package, package.name, package.version});
+    return Wanted{
+        plan.lock, synced.new_environment, std::move(synced.environment),
+        [modules = synced.modules](const fs::path& python, const Environment& environment) {
+          return import_checks(python, modules, environment);
+        }};
+  };
+  Apply apply(context, prefix,
+              {.read_lock = read_lock,
+               .proof = arguments.no_selftest ? Proof::skip : Proof::of_changes,
+               .fetch = request.fetch,
+               .dry_run = arguments.dry_run});
+  Changes changes = apply.changes();
+  changes.insert(changes.end(), by_hand.begin(), by_hand.end());
+  JsonOut json = sync_report(plan, catalog, prefix)
+                     .set("changed", !apply.reasons().empty())
+                     .set("changes", to_json(changes));
+  if (arguments.dry_run) {
+    engine.print(changes);
+    report_dry_run(output, apply, prefix.folder(), json);
+    output.object(engine.add_remarks(json));
+    return Exit::ok;
+  }
+  request.watch([&](const auto& report) { apply.download(report); });
+  const Generation generation = apply.commit();
+  for (const KeptFile& file : apply.edits_left_behind()) context.kept(file);
+  if (writes_lock && (!request.lock || to_json(*request.lock).line() != to_json(plan.lock).line()))
+    write_lock(plan.lock, lock_file, context);
+  hide_from_git(prefix, request.folder);
+  const FollowedUp done = apply.finish();
+  json.set("generation", generation.number)
+      .set("selftest", apply.report().checks.empty() ? JsonOut() : to_json(apply.report()));
+  output.object(engine.add_remarks(json));
+  engine.print(changes);
+  output.line(summary_line(plan.lock, catalog));
+  if (apply.reasons().empty()) {
+    output.line(prefix.folder().string() + " is up to date.");
+    return Exit::ok;
+  }
+  print_result(output, apply, generation, done);
+  output.line();
+  output.table(
+      {{"Run", shell_word(fs::proximate(prefix.folder()).string() + "/bin/python")},
+       {"Or activate", "source " + shell_word(fs::proximate(prefix.folder()).string() + "/" +
+                                              activation_file(invocation.environment))}},
+      false);
+  return Exit::ok;
+}
+
+Command sync_command(Invocation& invocation) {
+  const auto arguments = std::make_shared<SyncArguments>();
+  RequestArguments& request = arguments->request;
+  return {
+      "sync",
+      "Give a project its Python, its packages and their GPU libraries; lock and prove them",
+      {{{"folder", "", "The project (default: this folder)", &arguments->folder},
+        {"-r,--requirements", "FILE", "Follow this file of dependencies (repeatable)",
+         &request.requirement_files},
+        {"--python", "PYTHON", "Use this version of Python, or this interpreter", &request.python},
+        {"-p,--prefix", "DIR", "The prefix (default: .venv in the project)", &arguments->prefix},
+        {"--lock-only", "", "Write gpuenv.lock, and leave the prefix alone", &arguments->lock_only},
+        {"--locked", "", "Install exactly what gpuenv.lock says, or fail", &arguments->locked},
+        {"--dry-run", "", "Show the changes, and make none", &arguments->dry_run},
+        {"--no-selftest", "", "Switch without the self-test and the imports",
+         &arguments->no_selftest},
+        {"-y,--yes", "", "Do not ask before packages that were added by hand are dropped",
+         &arguments->yes}},
+       selection_options(request),
+       stack_options(request),
+       source_options(arguments->lock),
+       machine_options(request.machines),
+       report_options(invocation)},
+      run_with(
+          +[](const Invocation& call, const SyncArguments& given) {
+            return sync_project(call, given);
+          },
+          arguments)};
+}
+
+}  // namespace gpuenv

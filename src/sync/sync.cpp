@@ -1,0 +1,360 @@
+#include "sync/sync.hpp"
+
+#include <fmt/core.h>
+
+#include "resolve/lock_fit.hpp"
+#include "resolve/pip_requirements.hpp"
+#include "sync/finish.hpp"
+#include "sync/judge.hpp"
+#include "sync/pythons.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr size_t most_exclusions = 24;
+
+std::vector<LockedPackage> locked_packages(const std::vector<Resolved>& packages) {
+  std::vector<LockedPackage> locked;
+  for (const Resolved& next : packages) locked.push_back(next.package);
+  std::ranges::sort(locked, {}, &LockedPackage::name);
+  return locked;
+}
+
+// uv has told where the files are now. Each must be the one that the lock names.
+void hold_to_lock(std::vector<Resolved>& packages, const Lock& lock) {
+  const Strings hints{"nothing was changed; without --locked, gpuenv update chooses again"};
+  for (Resolved& next : packages) {
+    const auto locked = std::ranges::find(lock.packages, next.package.name, &LockedPackage::name);
+    if (locked == lock.packages.end() || locked->file.empty() != next.package.file.empty())
+      throw failure("lock_outdated",
+                    fmt::format("the project needs {}, which the lock does not have in that form",
+                                next.package.name),
+                    hints);
+    const auto file = std::ranges::find(next.files, locked->file, &PackageFile::name);
+    if (!locked->file.empty() && file == next.files.end())
+      throw failure(
+          "not_found",
+          fmt::format("{} is locked, and cannot be had or does not fit this Python and system",
+                      locked->file),
+          hints);
+    if (!locked->file.empty() && file->sha256 != locked->sha256) {
+      throw failure(
+          "hash_mismatch",
+          fmt::format("{} has the SHA-256 {}, and the lock says {}", locked->file, file->sha256,
+                      locked->sha256),
+          {"nothing was changed; get that file again, or distrust the place that it came from"});
+    }
+    next.package = *locked;
+  }
+  for (const LockedPackage& locked : lock.packages) {
+    if (!has(packages, locked.name, [](const Resolved& next) { return next.package.name; }))
+      throw failure("lock_outdated",
+                    fmt::format("the lock has {}, which the project does not need", locked.name),
+                    hints);
+  }
+}
+
+template <typename Get>
+Version oldest_of(const Site& site, Get get) {
+  Version oldest;
+  for (const Node& node : site.nodes) {
+    if (get(node).known() && (!oldest.known() || get(node) < oldest)) oldest = get(node);
+  }
+  return oldest;
+}
+
+class Synchronizer {
+ public:
+  Synchronizer(const EngineContext& context, const SyncRequest& request, const Prefix& prefix,
+               const Lock& installed, bool build)
+      : context_(context),
+        request_(request),
+        prefix_(prefix),
+        installed_(installed),
+        build_(build),
+        helpers_(context, request.fetch, request.watch),
+        current_(prefix.current()) {
+    if (current_) state_ = state_of_environment(*current_, installed);
+  }
+
+  Synced run() {
+    const bool standing = lock_stands();
+    if (standing && !request_.described && serves(*request_.lock)) return {{*request_.lock}};
+    start_planning();
+    if (standing && lock_fits()) {
+      if (!build_ || (serves(*request_.lock) && was_planned_here()))
+        return finish({{*request_.lock}}, false);
+      if (auto synced = install_lock()) return std::move(*synced);
+    }
+    return choose_anew();
+  }
+
+ private:
+  // Whether the project's lock is for what the project asks now.
+  [[nodiscard]] bool lock_stands() const {
+    const auto& lock = request_.lock;
+    std::string objection;
+    if (!lock) {
+      objection = "the project has no gpuenv.lock that sync wrote";
+    } else if (lock->project.digest != request_.wishes.digest) {
+      objection = "the project or the flags have changed since gpuenv.lock was written";
+    } else if (const Version wished = wished_series(request_, helpers_);
+               wished.known() && !lock->python.in_series(wished)) {
+      objection = fmt::format("gpuenv.lock is for Python {}, and not for {}",
+                              lock->python.head(2).text(), wished.text());
+    }
+    if (objection.empty() || !request_.locked) return objection.empty() && !request_.update;
+    throw failure("lock_outdated", "--locked was given, but " + objection,
+                  {"write it with: gpuenv sync --lock-only"});
+  }
+
+  // Whether the prefix's environment holds these packages, and nothing else.
+  [[nodiscard]] bool serves(const Lock& lock) const {
+    const bool has_folders = std::ranges::any_of(
+        lock.packages, [](const LockedPackage& next) { return !next.folder.empty(); });
+    return current_ && environment_of(*current_) &&
+           installed_.python.head(2) == lock.python.head(2) &&
+           installed_.packages == lock.packages && state_.drift.empty() && state_.added.empty() &&
+           (!has_folders || installed_.project.digest == lock.project.digest);
+  }
+
+  void start_planning() {
+    catalog_ = context_.whole_catalog();
+    site_ = request_.site();
+    const LockedProject& wishes = request_.wishes;
+    base_ = {.requirements = parse_requirements(wishes.with, catalog_),
+             .reuse_system = request_.reuse_system,
+             .source = wishes.source,
+             .borrow = !wishes.own_libraries};
+  }
+
+  [[nodiscard]] bool lock_fits() const {
+    Fit fit = fit_lock_to_system(*request_.lock, site_);
+    if (!request_.lock->frameworks.empty())
+      fit.add(fit_lock_to_gpus(*request_.lock, catalog_, site_));
+    if (fit.obstacle) give_up_lock({Exit::no_plan, fit.obstacle->code, fit.obstacle->message, {}});
+    return !fit.obstacle;
+  }
+
+  void give_up_lock(const Error& error) const {
+    if (request_.locked)
+      throw error.with_hint("without --locked, sync chooses again for this machine");
+    context_.progress(
+        fmt::format("gpuenv.lock does not fit, so sync chooses again: {}", error.what()));
+  }
+
+  [[nodiscard]] bool was_planned_here() const {
+    return std::ranges::all_of(site_.nodes, [&](const Node& node) {
+      return (!node.driver.version.known() ||
+              node.driver.version >= request_.lock->project.driver) &&
+             std::ranges::all_of(node.gpus, [&](const Gpu& gpu) {
+               return has(request_.lock->gpus, target_of(gpu));
+             });
+    });
+  }
+
+  const Uv& uv() {
+    if (!uv_)
+      uv_.emplace(context_, helpers_.uv(), request_.fetch, request_.folder,
+                  oldest_of(site_, [](const Node& node) { return node.glibc; }));
+    return *uv_;
+  }
+
+  // Returns the venv that has the packages: the prefix's own if that does, else a new one.
+  fs::path install(const Lock& lock, const Chosen& chosen) {
+    if (serves(lock))
+      return environment_folder(prefix_.folder(), environment_of(*current_).value());
+    if (venv_.empty()) {
+      if (build_) {
+        staged_.reset();
+        staged_ = std::make_unique<StagedEnvironment>(prefix_.folder());
+      } else {
+        make_folders(helpers_.scratch_parent());
+        scratch_.emplace(helpers_.scratch_parent());
+      }
+      venv_ = build_ ? staged_->folder() : scratch_->path() / "venv";
+      uv().make_venv(venv_, python_);
+    }
+    context_.progress(fmt::format("{} {} package(s) for Python {}",
+                                  build_ ? "installing" : "reading", chosen.packages.size(),
+                                  python_.version.text()));
+    uv().install(venv_, chosen.packages, chosen.question);
+    return venv_;
+  }
+
+  // The project's own package is not resolved: its dependencies are the project's lines.
+  void add_own_package(Chosen& chosen) const {
+    const Project& project = request_.project;
+    if (project.own_package.empty() || has(chosen.packages, project.own_name,
+                                           [](const Resolved& next) { return next.package.name; }))
+      return;
+    chosen.packages.push_back(
+        {{.name = project.own_name,
+          .folder = real_path(project.own_package).lexically_relative(request_.folder),
+          .editable = true}});
+  }
+
+  // Nothing if a package of it turns out not to run on these machines.
+  std::optional<Synced> install_lock() {
+    const Lock& lock = *request_.lock;
+    PackageChooser chooser(request_.project, base_, catalog_, site_, context_.environment, uv(),
+                           {lock.packages, lock.project.builds, true});
+    python_ = python_of_lock(request_, helpers_);
+    Chosen chosen = chooser.choose(python_);
+    add_own_package(chosen);
+    hold_to_lock(chosen.packages, lock);
+    Verdict verdict = judge_environment(install(lock, chosen), base_, catalog_, site_, {});
+    if (verdict.fault && verdict.fault->fatal) {
+      give_up_lock(verdict.fault->error);
+      return std::nullopt;
+    }
+    verdict.plan.lock = lock;
+    return finish({std::move(verdict.plan), false, nullptr, verdict.modules}, true);
+  }
+
+  [[nodiscard]] Earlier what_stays() const {
+    if (!request_.lock || (request_.update && request_.update->empty())) return {};
+    Earlier earlier{request_.lock->packages, request_.lock->project.builds};
+    for (const std::string& name : request_.update.value_or(Strings())) {
+      std::erase_if(earlier.packages,
+                    [&](const LockedPackage& package) { return package.name == name; });
+      const Framework* framework = framework_of_distribution(name, catalog_);
+      // What is built on a framework must be free to follow it.
+      std::erase_if(earlier.builds, [&](const std::string& build) {
+        const Framework* other = catalog_.framework(leading_name(build));
+        return framework != nullptr && other != nullptr &&
+               (other == framework || (other->is_package && !framework->is_package));
+      });
+    }
+    return earlier;
+  }
+
+  Synced choose_anew() {
+    PackageChooser chooser(request_.project, base_, catalog_, site_, context_.environment, uv(),
+                           what_stays());
+    context_.progress("resolving the project");
+    auto [python, chosen] =
+        choose_with_python(context_, request_, helpers_, uv(), chooser,
+                           request_.lock ? request_.lock->python.head(2) : Version());
+    if (python.executable != python_.executable) venv_.clear();
+    python_ = python;
+    Strings tolerated;
+    for (;;) {
+      add_own_package(chosen);
+      Lock lock = lock_for(chosen, chooser.excluded, {});
+      Verdict verdict = judge_environment(install(lock, chosen), base_, catalog_, site_, tolerated);
+      if (!verdict.fault) return conclude(std::move(verdict), chosen, chooser.excluded);
+      const Fault& fault = *verdict.fault;
+      const auto refusal = [&] {
+        Error error = fault.error;
+        for (const Exclusion& next : chooser.excluded) error = error.with_hint(next.reason);
+        return error.with_hint(
+            fmt::format("no other release of {} that the project allows fits; nothing was changed",
+                        fault.release.name));
+      };
+      if (chooser.excluded.size() == most_exclusions) throw refusal();
+      try {
+        chooser.excluded.push_back(fault.release);
+        chosen = chooser.choose(python_);
+        // A package that is asked for by its place comes again whatever is excluded.
+        if (has(chosen.packages, fault.release.name,
+                [](const Resolved& r) { return r.package.folder.empty() ? "" : r.package.name; }))
+          throw fault.error;
+        context_.progress("excluding " + fault.release.name + " " + fault.release.version);
+      } catch (const Error& error) {
+        if (error.exit() != Exit::no_plan && error.code() != "build_failed") throw;
+        chooser.excluded.pop_back();
+        if (fault.fatal) throw refusal();
+        tolerated.push_back(fault.release.name);
+      }
+    }
+  }
+
+  // `lock` has the GPU libraries, if they are known yet.
+  [[nodiscard]] Lock lock_for(const Chosen& chosen, const std::vector<Exclusion>& excluded,
+                              Lock lock) const {
+    const bool same_series =
+        request_.lock && request_.lock->python.head(2) == python_.version.head(2);
+    lock.python = same_series ? request_.lock->python : python_.version;
+    lock.packages = locked_packages(chosen.packages);
+    lock.project = request_.wishes;
+    lock.project.driver = oldest_of(site_, [](const Node& node) { return node.driver.version; });
+    lock.project.builds = chosen.builds;
+    lock.project.excluded = excluded;
+    if (!request_.lock) return lock;
+    lock.settings = request_.lock->settings;
+    // A release that was kept was kept for these reasons too.
+    for (const Exclusion& old : request_.lock->project.excluded) {
+      const auto package = std::ranges::find(lock.packages, old.name, &LockedPackage::name);
+      if (package != lock.packages.end() && has(request_.lock->packages, *package) &&
+          !has(excluded, old.name, &Exclusion::name))
+        lock.project.excluded.push_back(old);
+    }
+    return lock;
+  }
+
+  Synced conclude(Verdict verdict, const Chosen& chosen, const std::vector<Exclusion>& excluded) {
+    Plan& plan = verdict.plan;
+    plan.lock = lock_for(chosen, excluded, std::move(plan.lock));
+    // The files have had the last word on all but why a release was not taken.
+    for (const Remark& warning : chosen.warnings) {
+      const bool about_choice =
+          has(Strings{"older_release", "other_variant", "conda_only", "conda_version", "compiles",
+                      "caveat", "index_unused", "toolkit_unused"},
+              warning.code);
+      if (about_choice && !has(plan.warnings, warning.message, &Remark::message))
+        plan.warnings.push_back(warning);
+    }
+    for (const Exclusion& next : excluded)
+      plan.warnings.push_back({"excluded", fmt::format("{} {} is not taken: {}", next.name,
+                                                       next.version, next.reason)});
+    return finish({std::move(plan), false, nullptr, verdict.modules}, true);
+  }
+
+  Synced finish(Synced synced, bool installed) {
+    synced.new_environment = !serves(synced.plan.lock);
+    if (!synced.new_environment) return synced;
+    synced.dropped = state_.added;
+    if (!build_ || !installed) return synced;
+    finish_environment(context_, venv_, prefix_, request_.folder, synced.plan.lock, python_, uv());
+    synced.environment = std::move(staged_);
+    return synced;
+  }
+
+  const EngineContext& context_;
+  const SyncRequest& request_;
+  const Prefix& prefix_;
+  const Lock& installed_;
+  bool build_;
+  Helpers helpers_;
+  std::optional<Generation> current_;
+  EnvironmentState state_;
+  Catalog catalog_;
+  Site site_;
+  Request base_;
+  std::optional<Uv> uv_;
+  Interpreter python_;
+  fs::path venv_;
+  std::unique_ptr<StagedEnvironment> staged_;
+  std::optional<Staging> scratch_;
+};
+
+}  // namespace
+
+Synced synchronize(const EngineContext& context, const SyncRequest& request, const Prefix& prefix,
+                   const Lock& installed, bool build) {
+  Synced synced = Synchronizer(context, request, prefix, installed, build).run();
+  const Project& project = request.project;
+  synced.plan.passed_over = project.conda_only;
+  for (const RequestWarning& warning : project.warnings)
+    synced.plan.warnings.push_back({warning.code, warning.message});
+  if (!project.conda_only.empty()) {
+    synced.plan.warnings.push_back({"conda_only",
+                                    "these packages of conda's have no twin among the Python "
+                                    "packages, and are not installed: " +
+                                        join(project.conda_only, ", ")});
+  }
+  return synced;
+}
+
+}  // namespace gpuenv
