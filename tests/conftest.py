@@ -7,6 +7,7 @@ import pytest
 sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parent.parent / "tools")]
 
 from support import packages  # noqa: E402
+from support.projects import Developer  # noqa: E402
 from support.server import Server  # noqa: E402
 from support.user import User  # noqa: E402
 
@@ -15,7 +16,9 @@ THREADED = ("apply", "bad_", "download", "export", "fetch", "nvidia_source", "se
 
 
 def pytest_addoption(parser):
-    parser.addoption("--one-case", action="store_true", help="run one case of each test")
+    parser.addoption(
+        "--one-case", action="store_true", help="run one case of each test, and no sweep"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,7 +26,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--one-case"):
         cases = {}
         for item in items:
-            if not item.get_closest_marker("slow"):
+            if not any(map(item.get_closest_marker, ("slow", "sweep"))):
                 cases.setdefault((item.path, item.originalname), item)
         items[:] = cases.values()
     for item in items:
@@ -58,6 +61,11 @@ def site(user, world):
     user.data = world.data
     user.env["GPUENV_MIRROR"] = str(world.mirror)
     return user
+
+
+@pytest.fixture
+def dev(user):
+    return Developer(user)
 
 
 @pytest.fixture(scope="session")

@@ -10,22 +10,27 @@ from .packages import write_archive
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
-def add_wheel(folder, name, version, code="", requires=(), data=None):
-    """`data` holds the files that go under the environment's own folder."""
+def add_wheel(folder, name, version, code="", requires=(), data=None, files=None):
+    """`data` holds the files that go under the environment's own folder, and `files` any that take
+    the place of its one module."""
     info = f"{name}-{version}.dist-info"
     lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {r}" for r in requires)]
-    members = {
-        f"{name}.py": code,
-        f"{info}/METADATA": "\n".join(["Metadata-Version: 2.1", *lines, ""]),
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    } | {f"{name}-{version}.data/data/{path}": text for path, text in (data or {}).items()}
+    members = (
+        (files or {f"{name}.py": code})
+        | {
+            f"{info}/METADATA": "\n".join(["Metadata-Version: 2.1", *lines, ""]),
+            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        }
+        | {f"{name}-{version}.data/data/{path}": text for path, text in (data or {}).items()}
+    )
     rows = [f"{path},sha256={digest(text)},{len(text)}\n" for path, text in members.items()]
     members[f"{info}/RECORD"] = "".join(rows) + f"{info}/RECORD,,\n"
     write_archive(folder / f"{name}-{version}-py3-none-any.whl", members)
 
 
 def digest(text):
-    return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
+    content = text.encode() if isinstance(text, str) else text
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
 
 
 def as_researcher(site):
