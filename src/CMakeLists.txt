@@ -87,6 +87,10 @@ gpuenv_embed(sync helper_data sync/helpers.hpp manifests/helpers/helpers.json)
 add_executable(python_launcher launcher/main.cpp)
 target_compile_options(python_launcher PRIVATE -fno-exceptions)
 target_link_options(python_launcher PRIVATE -s LINKER:--as-needed)
+if(GPUENV_BUNDLE)
+  add_custom_command(TARGET python_launcher POST_BUILD
+                     COMMAND patchelf --remove-rpath "$<TARGET_FILE:python_launcher>" VERBATIM)
+endif()
 set(script "${PROJECT_SOURCE_DIR}/cmake/embed_program.cmake")
 add_custom_command(
   OUTPUT launcher_program.cpp

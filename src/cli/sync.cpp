@@ -20,7 +20,7 @@ namespace {
 fs::path project_folder(const Invocation& invocation, const Strings& named) {
   if (named.size() > 1)
     throw bad_input("usage", "sync takes one folder", {"to add a package, use: gpuenv add NAME"});
-  const fs::path folder = named.empty() ? "." : user_path(named.front(), invocation.environment);
+  fs::path folder = named.empty() ? "." : user_path(named.front(), invocation.environment);
   if (is_folder(folder)) return folder;
   throw bad_input("usage", fmt::format("{} is not a folder", folder.string()),
                   {is_file(folder) ? "name a file of dependencies with -r"
@@ -154,6 +154,114 @@ void hide_from_git(const Prefix& prefix, const fs::path& project) {
     write_file(file, "*\n");
 }
 
+// One run of the command, from the project that was read.
+class SyncRun {
+ public:
+  SyncRun(const Invocation& invocation, const SyncArguments& arguments, const Amendment& amendment)
+      : invocation_(invocation),
+        arguments_(arguments),
+        output_(invocation),
+        engine_(invocation, arguments.dry_run),
+        folder_(project_folder(invocation, arguments.folder)),
+        request_(sync_request(invocation, arguments, amendment, folder_)),
+        prefix_(arguments.prefix.empty() ? folder_ / ".venv"
+                                         : user_path(arguments.prefix, invocation.environment)),
+        catalog_(load_catalog_for(invocation, {})) {
+    if (writes_lock() && !request_.lock) check_writable_folder(folder_);
+  }
+
+  void lock_only() {
+    (void)choose({}, false);
+    save_lock();
+    output_.object(engine_.add_remarks(report().set("changed", lock_changed())));
+    output_.line(summary_line(plan_.lock, catalog_));
+    const std::string file = lock_file();
+    output_.line(!lock_changed() ? file + " is up to date."
+                 : writes_lock() ? "Wrote " + file + "."
+                                 : "would write " + file);
+  }
+
+  void install() {
+    prefix_.check_environment_names();
+    Apply apply(engine_.context(), prefix_,
+                {.read_lock = [&](const Lock& installed) { return wanted(installed); },
+                 .proof = arguments_.no_selftest ? Proof::skip : Proof::of_changes,
+                 .fetch = request_.fetch,
+                 .dry_run = arguments_.dry_run});
+    changes_.insert(changes_.begin(), apply.changes().begin(), apply.changes().end());
+    JsonOut json =
+        report().set("changed", !apply.reasons().empty()).set("changes", to_json(changes_));
+    if (arguments_.dry_run) {
+      engine_.print(changes_);
+      report_dry_run(output_, apply, prefix_.folder(), json);
+      return output_.object(engine_.add_remarks(json));
+    }
+    request_.watch([&](const auto& show) { apply.download(show); });
+    const Generation generation = apply.commit();
+    for (const KeptFile& file : apply.edits_left_behind()) engine_.context().kept(file);
+    save_lock();
+    hide_from_git(prefix_, request_.folder);
+    const FollowedUp done = apply.finish();
+    json.set("generation", generation.number)
+        .set("selftest", apply.report().checks.empty() ? JsonOut() : to_json(apply.report()));
+    output_.object(engine_.add_remarks(json));
+    engine_.print(changes_);
+    output_.line(summary_line(plan_.lock, catalog_));
+    if (apply.reasons().empty()) return output_.line(prefix_.folder().string() + " is up to date.");
+    print_result(output_, apply, generation, done);
+    const fs::path venv = fs::proximate(prefix_.folder());
+    output_.line();
+    output_.table(
+        {{"Run", shell_word((venv / "bin/python").string())},
+         {"Or activate",
+          "source " + shell_word((venv / activation_file(invocation_.environment)).string())}},
+        false);
+  }
+
+ private:
+  [[nodiscard]] bool writes_lock() const { return !arguments_.dry_run && !arguments_.locked; }
+  [[nodiscard]] fs::path lock_file() const { return (folder_ / "gpuenv.lock").lexically_normal(); }
+  [[nodiscard]] bool lock_changed() const {
+    return !request_.lock || to_json(*request_.lock).line() != to_json(plan_.lock).line();
+  }
+  [[nodiscard]] JsonOut report() const { return sync_report(plan_, catalog_, prefix_); }
+
+  void save_lock() const {
+    if (writes_lock() && lock_changed()) write_lock(plan_.lock, lock_file(), engine_.context());
+  }
+
+  Synced choose(const Lock& installed, bool build) {
+    Synced synced = synchronize(engine_.context(), request_, prefix_, installed, build);
+    plan_ = synced.plan;
+    for (const Remark& warning : plan_.warnings) engine_.context().warn(warning);
+    return synced;
+  }
+
+  Wanted wanted(const Lock& installed) {
+    Synced synced = choose(installed, !arguments_.dry_run);
+    confirm_dropping(output_, synced.dropped, engine_.context(),
+                     !arguments_.yes && !arguments_.dry_run);
+    for (const LockedPackage& package : synced.dropped)
+      changes_.push_back(
+          {Change::Kind::removed, Change::Subject::package, package.name, package.version});
+    return {plan_.lock, synced.new_environment, std::move(synced.environment),
+            [modules = synced.modules](const fs::path& python, const Environment& environment) {
+              return import_checks(python, modules, environment);
+            }};
+  }
+
+  const Invocation& invocation_;
+  const SyncArguments& arguments_;
+  Output output_;
+  EngineOutput engine_;
+  fs::path folder_;
+  SyncRequest request_;
+  Prefix prefix_;
+  Catalog catalog_;
+  Plan plan_;
+  Changes changes_;
+};
+
 }  // namespace
 
 MachineArguments machines_of(const Invocation& invocation, const MachineArguments& given,
@@ -172,92 +280,8 @@ Exit sync_project(const Invocation& invocation, const SyncArguments& arguments,
     throw bad_input("usage", "--locked and --lock-only contradict each other",
                     {"to check the lock, use --locked --dry-run"});
   catch_interrupts();
-  const Output output(invocation);
-  const EngineOutput engine(invocation, arguments.dry_run);
-  const EngineContext& context = engine.context();
-  const fs::path folder = project_folder(invocation, arguments.folder);
-  const fs::path lock_file = (folder / "gpuenv.lock").lexically_normal();
-  const SyncRequest request = sync_request(invocation, arguments, amendment, folder);
-  const Prefix prefix(arguments.prefix.empty()
-                          ? folder / ".venv"
-                          : user_path(arguments.prefix, invocation.environment));
-  const Catalog catalog = load_catalog_for(invocation, {});
-  const bool writes_lock = !arguments.dry_run && !arguments.locked;
-  if (writes_lock && !request.lock) check_writable_folder(folder);
-  Plan plan;
-  const auto choose = [&](const Lock& installed, bool build) {
-    Synced synced = synchronize(context, request, prefix, installed, build);
-    plan = synced.plan;
-    for (const Remark& warning : plan.warnings) context.warn(warning);
-    return synced;
-  };
-  if (arguments.lock_only) {
-    (void)choose({}, false);
-    const bool changed =
-        !request.lock || to_json(*request.lock).line() != to_json(plan.lock).line();
-    if (writes_lock && changed) write_lock(plan.lock, lock_file, context);
-    output.object(engine.add_remarks(sync_report(plan, catalog, prefix).set("changed", changed)));
-    output.line(summary_line(plan.lock, catalog));
-    output.line(fmt::format(fmt::runtime(!changed      ? "{} is up to date."
-                                         : writes_lock ? "Wrote {}."
-                                                       : "would write {}"),
-                            lock_file.string()));
-    return Exit::ok;
-  }
-
-  prefix.check_environment_names();
-  Changes by_hand;
-  const auto read_lock = [&](const Lock& installed) {
-    Synced synced = choose(installed, !arguments.dry_run);
-    confirm_dropping(output, synced.dropped, context, !arguments.yes && !arguments.dry_run);
-    for (const LockedPackage& package : synced.dropped)
-      by_hand.push_back(
-          {Change::Kind::removed, Change::Subject::package, package.name, package.version});
-    return Wanted{
-        plan.lock, synced.new_environment, std::move(synced.environment),
-        [modules = synced.modules](const fs::path& python, const Environment& environment) {
-          return import_checks(python, modules, environment);
-        }};
-  };
-  Apply apply(context, prefix,
-              {.read_lock = read_lock,
-               .proof = arguments.no_selftest ? Proof::skip : Proof::of_changes,
-               .fetch = request.fetch,
-               .dry_run = arguments.dry_run});
-  Changes changes = apply.changes();
-  changes.insert(changes.end(), by_hand.begin(), by_hand.end());
-  JsonOut json = sync_report(plan, catalog, prefix)
-                     .set("changed", !apply.reasons().empty())
-                     .set("changes", to_json(changes));
-  if (arguments.dry_run) {
-    engine.print(changes);
-    report_dry_run(output, apply, prefix.folder(), json);
-    output.object(engine.add_remarks(json));
-    return Exit::ok;
-  }
-  request.watch([&](const auto& report) { apply.download(report); });
-  const Generation generation = apply.commit();
-  for (const KeptFile& file : apply.edits_left_behind()) context.kept(file);
-  if (writes_lock && (!request.lock || to_json(*request.lock).line() != to_json(plan.lock).line()))
-    write_lock(plan.lock, lock_file, context);
-  hide_from_git(prefix, request.folder);
-  const FollowedUp done = apply.finish();
-  json.set("generation", generation.number)
-      .set("selftest", apply.report().checks.empty() ? JsonOut() : to_json(apply.report()));
-  output.object(engine.add_remarks(json));
-  engine.print(changes);
-  output.line(summary_line(plan.lock, catalog));
-  if (apply.reasons().empty()) {
-    output.line(prefix.folder().string() + " is up to date.");
-    return Exit::ok;
-  }
-  print_result(output, apply, generation, done);
-  output.line();
-  output.table(
-      {{"Run", shell_word(fs::proximate(prefix.folder()).string() + "/bin/python")},
-       {"Or activate", "source " + shell_word(fs::proximate(prefix.folder()).string() + "/" +
-                                              activation_file(invocation.environment))}},
-      false);
+  SyncRun run(invocation, arguments, amendment);
+  arguments.lock_only ? run.lock_only() : run.install();
   return Exit::ok;
 }
 

@@ -94,7 +94,7 @@ ChildResult run_import(const fs::path& python, const std::string& module,
 // The loader's words, PyTorch's and Triton's.
 bool wants_a_driver(const ChildResult& import) {
   return std::ranges::any_of(
-      Strings{"ImportError: libcuda.so.1", "OSError: libcuda.so.1", "Found no NVIDIA driver",
+      Strings{"ImportError: libcuda.so.1", "libcuda.so.1: cannot open", "Found no NVIDIA driver",
               "No CUDA GPUs are available", "0 active drivers"},
       [&](const std::string& words) { return contains(import.err, words); });
 }

@@ -241,10 +241,15 @@ class Synchronizer {
     Strings tolerated;
     for (;;) {
       add_own_package(chosen);
-      Lock lock = lock_for(chosen, chooser.excluded, {});
+      const Lock lock = lock_for(chosen, chooser.excluded, {});
       Verdict verdict = judge_environment(install(lock, chosen), base_, catalog_, site_, tolerated);
       if (!verdict.fault) return conclude(std::move(verdict), chosen, chooser.excluded);
-      const Fault& fault = *verdict.fault;
+      Fault& fault = *verdict.fault;
+      // An installed torch tells a tag that its wheel may not have.
+      const auto package =
+          std::ranges::find(lock.packages, fault.release.name, &LockedPackage::name);
+      const bool from_index = package != lock.packages.end() && !package->file.empty();
+      if (from_index) fault.release.version = package->version;
       const auto refusal = [&] {
         Error error = fault.error;
         for (const Exclusion& next : chooser.excluded) error = error.with_hint(next.reason);
@@ -255,11 +260,8 @@ class Synchronizer {
       if (chooser.excluded.size() == most_exclusions) throw refusal();
       try {
         chooser.excluded.push_back(fault.release);
+        if (!from_index) throw Error(fault.error);
         chosen = chooser.choose(python_);
-        // A package that is asked for by its place comes again whatever is excluded.
-        if (has(chosen.packages, fault.release.name,
-                [](const Resolved& r) { return r.package.folder.empty() ? "" : r.package.name; }))
-          throw fault.error;
         context_.progress("excluding " + fault.release.name + " " + fault.release.version);
       } catch (const Error& error) {
         if (error.exit() != Exit::no_plan && error.code() != "build_failed") throw;

@@ -157,3 +157,14 @@ def test_the_saved_lock_of_schema_2_opens_whole(user, venv):
     user.apply("--lock", saved)
     assert (user.prefix / "gpu/gpuenv.lock").read_text() == saved.read_text()
     assert str(venv.site) in loaded(user)
+
+
+def test_a_lock_is_pointed_at_a_python_as_the_doctor_says(user, venv):
+    user.apply(*PAIR)
+    (cause, *_) = user.json("doctor", "--prefix", user.prefix, *A100, exit=1)["findings"]
+    assert cause["code"] == "borrowed_missing" and "--lock" in cause["fix"]
+    install_nvidia(venv)
+    venv.install("torch", "2.4.0+cu121", {})
+    report = user.apply("--lock", user.prefix / "gpuenv.lock", "--python", venv.folder)
+    assert not report["changed"] and str(venv.site) in loaded(user)
+    assert "has torch 2.4.0+cu121" in report["selftest"]["checks"][0]["detail"]

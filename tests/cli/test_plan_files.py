@@ -90,7 +90,7 @@ def test_advice_about_a_framework_stays_beside_a_program(user):
     text = user.error("plan", "tensorflow==2.4", "--binary", path, *on(), exit=3)[1]
     commands = [line.partition("gpuenv plan ")[2] for line in text.splitlines()]
     assert any(command.startswith("tensorflow==") for command in commands)
-    assert not any("solver" in command for command in commands)
+    assert all(command.endswith(f"--binary {path}") for command in commands if command)
 
 
 def test_ptx_needs_a_driver_as_new_as_its_toolkit(user):
@@ -287,3 +287,18 @@ def test_such_a_lock_is_fetched_applied_tested_and_shown(site, venv):
     )
     site.run("doctor", "-p", site.prefix, "--driver", "580.65.06", "--gpu", "A100")
     assert site.apply(*request)["changed"] is False
+
+
+def test_a_nightly_tensorflow_gets_the_libraries_that_it_opens_by_no_name(user, venv):
+    files = {"tensorflow/libtensorflow_framework.so.2": module(needs=[], cuda="12.5")}
+    venv.install("tf-nightly", "2.19.0.dev20241201", files)
+    assert actions(user.json("plan", "--python", venv.folder, *on()))["cudnn"] == "install"
+
+
+def test_a_wheels_pin_of_its_framework_holds(user):
+    files = {"ext/_C.so": module(["libcudart.so.12", "libc10.so"], cuda="12.4")}
+    wheel = gpu_wheel(user.home, "ext", "1.0", files, requires=["torch==2.6.0"])
+    plan = user.json("plan", "torch", "--binary", wheel, *on())
+    assert plan["frameworks"][0]["version"] == "2.6.0"
+    assert "torch==2.6.0" in user.error("plan", "torch==2.8", "--binary", wheel, *on(), exit=3)[1]
+    assert f"{wheel.name} was not read" in user.run("inspect", user.home).stderr

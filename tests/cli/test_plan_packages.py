@@ -225,3 +225,35 @@ def test_a_system_nvcc_that_the_catalog_does_not_know(user):
     machine = host_file(user, gcc="12.2.0", libraries=host["libraries"] + found)
     plan = user.json("plan", "cuda==13", "--with", "nvcc", "--reuse-system", *machine)
     assert plan["versions"]["nvcc"].startswith("13.")
+
+
+def test_a_library_that_a_build_can_do_without_binds_only_on_request(user):
+    plan = user.json("plan", "cupy==13.6", "onnxruntime-gpu==1.23.2", *A100)
+    assert plan["versions"]["cudnn"].startswith("9.")
+    assert (
+        user.json("plan", "cupy-cuda12x==13.6", "--with", "cudnn", *A100)["versions"]["cudnn"][0]
+        == "8"
+    )
+
+
+@pytest.mark.parametrize(
+    ("request_", "code", "said"),
+    [
+        ("xformers==0.0.36", "caveat", "mslk"),
+        ("mmcv==1.7.0", "caveat", "mmcv-full"),
+        ("triton", "unknown_targets", "together with its torch"),
+        ("torch==2.7.0.dev20250101+cu126", "nightly", "nightly index"),
+    ],
+)
+def test_a_plan_says_what_its_pip_command_does_not_give(user, request_, code, said):
+    assert said in warnings(user.json("plan", request_, *A100), code)[0]
+
+
+def test_a_packages_extras_stay_in_its_pip_command(user):
+    assert "'vllm[audio]'" in user.json("plan", "vllm[audio]==0.8.5", *A100)["install"][-1]
+
+
+def test_a_package_that_runs_in_no_release_is_refused_by_its_newest(user):
+    newest = builds(user.json("plan", "sglang", *A100))["sglang"][0]
+    code, text = user.error("plan", "sglang", "--driver", "580.65.06", "--gpu", "6.1", exit=3)
+    assert code == "gpu_too_old" and f"sglang {newest}" in text and "own prefix" not in text

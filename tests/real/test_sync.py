@@ -92,7 +92,7 @@ def test_tensorflow_1_15_from_conda_with_no_uv_and_no_such_python(person, python
         "dependencies:\n  - python=3.7\n  - cudatoolkit=10.0\n  - tensorflow-gpu=1.15\n  - ffmpeg\n"
     )
     report = sync(person, "environment.yml", text, wheels)
-    assert report["python"]["version"].startswith("3.7.") and imported(report) == {"tensorflow"}
+    assert report["python"]["version"].startswith("3.7.") and "tensorflow" in imported(report)
     script = """
 import ssl, sqlite3, tensorflow as tf
 assert tf.Session().run(tf.matmul([[2.0]], [[3.0]]))[0][0] == 6

@@ -57,10 +57,10 @@ def package_files(name, version, files, requires=()):
     return files | {f"{info}/METADATA": "\n".join([*lines, ""]), f"{info}/RECORD": record}
 
 
-def gpu_wheel(folder, name, version, files, method=zipfile.ZIP_DEFLATED):
+def gpu_wheel(folder, name, version, files, method=zipfile.ZIP_DEFLATED, requires=()):
     path = folder / f"{name.replace('-', '_')}-{version}-py3-none-linux_x86_64.whl"
     with zipfile.ZipFile(path, "w", method) as archive:
-        for member, content in package_files(name, version, files).items():
+        for member, content in package_files(name, version, files, requires).items():
             archive.writestr(member, content)
     return path
 
