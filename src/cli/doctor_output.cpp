@@ -64,7 +64,7 @@ bool about_binary(const DoctorResult& result) {
                      [](const Workload& workload) { return !workload.binary.empty(); });
 }
 
-std::string reason_of(const Resolved& row) {
+std::string reason_of(const SoughtName& row) {
   return row.reason + (row.assumed ? "; assumed to be opened at run time" : "");
 }
 
@@ -72,7 +72,7 @@ std::string reason_of(const Resolved& row) {
 Strings library_lines(const DoctorResult& result) {
   Strings lines;
   const bool tree = about_binary(result);
-  for (const Resolved& row : tree ? result.diagnosis.tree : result.diagnosis.libraries) {
+  for (const SoughtName& row : tree ? result.diagnosis.tree : result.diagnosis.libraries) {
     if (!tree && !row.notable) continue;
     const std::string indent(tree ? 2 * row.depth + 2 : 2, ' ');
     const bool shown = !row.path.empty() && !(tree && row.reason == to_text(Via::loaded));
@@ -150,7 +150,7 @@ JsonOut to_json(const DoctorResult& result) {
                   {"caused_by",
                    finding.caused_by ? JsonOut(std::uint64_t{*finding.caused_by}) : JsonOut()}});
            }));
-  json.set("libraries", JsonOut::array(result.diagnosis.libraries, [](const Resolved& row) {
+  json.set("libraries", JsonOut::array(result.diagnosis.libraries, [](const SoughtName& row) {
              return JsonOut::object({{"name", row.name},
                                      {"path", JsonOut::text_or_null(row.path)},
                                      {"found_by", JsonOut::text_or_null(row.found_by)},

@@ -8,9 +8,9 @@
 namespace gpuenv {
 namespace {
 
-Resolved resolved(const Setup& setup, const Replay& replay, const Edge& edge, size_t depth) {
+SoughtName resolved(const Setup& setup, const Replay& replay, const Edge& edge, size_t depth) {
   const bool found = edge.to != no_object;
-  Resolved row{
+  SoughtName row{
       contains(edge.name, "/") ? file_name(edge.name) : edge.name,
       found ? tidy_path(replay.objects()[edge.to].path) : "",
       found ? to_text(edge.found.via) : "",
@@ -34,19 +34,19 @@ void add_tree(const Setup& setup, const Replay& replay, size_t from, size_t dept
               Diagnosis& diagnosis) {
   for (const Edge& edge : replay.edges()) {
     if (edge.from != from || (edge.to == no_object && edge.kind == Edge::Kind::optional)) continue;
-    const Resolved row = edge.to == 0 ? Resolved{edge.name,
-                                                 replay.objects()[0].path,
-                                                 to_text(Via::loaded),
-                                                 to_text(Via::loaded),
-                                                 "",
-                                                 false,
-                                                 depth,
-                                                 true}
-                                      : resolved(setup, replay, edge, depth);
+    const SoughtName row = edge.to == 0 ? SoughtName{edge.name,
+                                                     replay.objects()[0].path,
+                                                     to_text(Via::loaded),
+                                                     to_text(Via::loaded),
+                                                     "",
+                                                     false,
+                                                     depth,
+                                                     true}
+                                        : resolved(setup, replay, edge, depth);
     diagnosis.tree.push_back(row);
     const auto same = std::find_if(
         diagnosis.libraries.begin(), diagnosis.libraries.end(),
-        [&](const Resolved& other) { return other.name == row.name && other.path == row.path; });
+        [&](const SoughtName& other) { return other.name == row.name && other.path == row.path; });
     if (same == diagnosis.libraries.end()) {
       diagnosis.libraries.push_back(row);
     } else if (same->repeat && !row.repeat) {
@@ -113,7 +113,7 @@ void examine_log_names(const Setup& setup, const LogFacts& facts, Diagnosis& dia
     workload.sonames.clear();
   }
   for (const std::string& name : facts.missing) {
-    if (!has(diagnosis.libraries, name, &Resolved::name)) workload.sonames.push_back(name);
+    if (!has(diagnosis.libraries, name, &SoughtName::name)) workload.sonames.push_back(name);
   }
   if (workload.sonames.empty()) return;
   Run run{workload, start_process(setup, workload)};
@@ -148,7 +148,7 @@ void examine_machine(const Setup& setup, const DiagnosisInput& input, Diagnosis&
   // Where no driver is expected, its library is not missing.
   if (std::none_of(findings.begin(), findings.end(),
                    [](const Finding& finding) { return has(finding.about, "libcuda"); })) {
-    std::erase_if(diagnosis.libraries, [](const Resolved& row) {
+    std::erase_if(diagnosis.libraries, [](const SoughtName& row) {
       return row.name == "libcuda.so.1" && row.path.empty();
     });
   }

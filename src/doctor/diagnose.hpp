@@ -6,7 +6,7 @@
 namespace gpuenv {
 
 // Where one name led.
-struct Resolved {
+struct SoughtName {
   std::string name;
   std::string path;      // Empty if it is missing.
   std::string found_by;  // The rule: "RUNPATH".
@@ -20,8 +20,8 @@ struct Resolved {
 
 struct Diagnosis {
   Findings findings;
-  std::vector<Resolved> tree;       // Of each workload in turn, depth first.
-  std::vector<Resolved> libraries;  // Each name and file once.
+  std::vector<SoughtName> tree;       // Of each workload in turn, depth first.
+  std::vector<SoughtName> libraries;  // Each name and file once.
   std::vector<LibraryChange> changes;
 };
 
