@@ -74,6 +74,7 @@ Exit amend_project(const Invocation& invocation, const AmendArguments& arguments
       forget(wishes.with, name);
       if (arguments.verb == Verb::add) {
         std::erase(wishes.dropped, name);
+        if (package_name(word) == name && has(names_in_project(folder, wishes), name)) continue;
         // TensorRT is a Python package too, and gpuenv has no archive of it.
         (catalog.family_holding(name) != nullptr && name != "tensorrt" ? wishes.with : wishes.added)
             .push_back(word);

@@ -224,9 +224,21 @@ void print_report(const Output& output, const Invocation& invocation,
     output.line(line);
 }
 
-Exit run_doctor(const Invocation& invocation, const DoctorArguments& arguments) {
+// In a synced project, where nothing else is named or active, the project is meant.
+DoctorArguments with_project(const Invocation& invocation, DoctorArguments arguments) {
+  const std::string named = arguments.prefix + arguments.python + arguments.binary + arguments.env +
+                            value_of(invocation.environment, "VIRTUAL_ENV") +
+                            value_of(invocation.environment, "GPUENV_PREFIX");
+  if (named.empty() && arguments.words.empty() && !arguments.log_only &&
+      name_taken(".venv/gpu/launch"))
+    arguments.prefix = ".venv";
+  return arguments;
+}
+
+Exit run_doctor(const Invocation& invocation, const DoctorArguments& given) {
   const Output output(invocation);
-  check_usage(invocation, arguments);
+  check_usage(invocation, given);
+  const DoctorArguments arguments = with_project(invocation, given);
   const Catalog catalog = load_catalog(invocation);
   const DoctorData doctor_data = read_doctor_data(builtin_doctor_data());
   const Environment environment =

@@ -59,6 +59,9 @@ std::string headline(const Lock& lock, const Catalog& catalog) {
     const bool main = has(Strings{"cuda", "cudnn", "rocm"}, family) || lock.versions.size() == 1;
     if (main) stack.push_back(fmt::format("{} {}", catalog.title(family), version.text()));
   }
+  if (frameworks.empty() && stack.empty() && lock.python.known())
+    return fmt::format("Python {} with {} package(s)", lock.python.head(2).text(),
+                       lock.packages.size());
   return enumerate(frameworks) + (frameworks.empty() || stack.empty() ? "" : " on ") +
          enumerate(stack);
 }

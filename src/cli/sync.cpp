@@ -10,6 +10,7 @@
 #include "cli/named_requirements.hpp"
 #include "cli/progress.hpp"
 #include "cli/reports.hpp"
+#include "fetch/url.hpp"
 #include "sync/finish.hpp"
 #include "sync/sync.hpp"
 #include "sys/interrupt.hpp"
@@ -47,18 +48,26 @@ LockedProject wishes_of(const Invocation& invocation, const RequestArguments& ar
   const auto present = [&](const std::string& file) { return is_file(folder / file); };
   Strings files;
   for (const std::string& file : arguments.requirement_files) {
+    if (file == "-")
+      throw bad_input(
+          "usage",
+          "sync reads the project's file again later, so it takes none from standard input",
+          {"save the lines in a file, and name that with -r"});
     const fs::path path = name_taken(file) || !present(file) ? fs::path(file) : folder / file;
     files.push_back(
-        file == "-"
-            ? file
-            : fs::relative(is_folder(path) ? fs::path(project_file_in(invocation, path)) : path,
-                           folder)
-                  .string());
+        fs::relative(is_folder(path) ? fs::path(project_file_in(invocation, path)) : path, folder)
+            .string());
   }
-  if (files.empty() && (wishes.files.empty() || !std::ranges::all_of(wishes.files, present)))
+  if (files.empty() && (wishes.files.empty() || !std::ranges::all_of(wishes.files, present))) {
     files = {fs::relative(project_file_in(invocation, folder), folder)};
-  else if (files.empty())
-    Output(invocation).progress("using " + enumerate(wishes.files) + ", as gpuenv.lock does");
+  } else if (files.empty()) {
+    std::string text = "using " + enumerate(wishes.files) + ", as gpuenv.lock does";
+    for (const char* name : {"uv.lock", "poetry.lock", "pylock.toml"}) {
+      if (present(name) && !has(wishes.files, name))
+        text += fmt::format("; -r {0} follows that lock instead", name);
+    }
+    Output(invocation).progress(text);
+  }
   if (!files.empty() && files != wishes.files) {
     wishes.files = files;
     wishes.extras = wishes.groups = {};
@@ -72,9 +81,29 @@ LockedProject wishes_of(const Invocation& invocation, const RequestArguments& ar
   return wishes;
 }
 
-void tell_of_parts(const Output& output, Selection left, const LockedProject& wishes) {
-  std::erase_if(left.extras, [&](const std::string& name) { return has(wishes.extras, name); });
-  std::erase_if(left.groups, [&](const std::string& name) { return has(wishes.groups, name); });
+// What the user may expect of the project, and will not get.
+void tell_of_omissions(const Output& output, const SyncRequest& request) {
+  const Project& project = request.project;
+  const LockedProject& wishes = request.wishes;
+  if (request.update && !project.locks.empty())
+    output.progress(enumerate(project.locks) +
+                    " holds its packages' versions; update those with the tool that wrote it");
+  for (const std::string& text : wishes.added) {
+    const std::string name = parse_pip_dependency(text).name;
+    for (const PipLine& line : project.wanted.lines) {
+      if (line.role == PipLine::Role::wanted && leading_name(line.text) == name)
+        output.progress(fmt::format(
+            "taking {}, which was added, in the place of {}; gpuenv add {} goes back to that", text,
+            redact(line.text), name));
+    }
+  }
+  Selection left = project.offered;
+  std::erase_if(left.extras, [&](const std::string& name) {
+    return has(wishes.extras, name) || has(project.included.extras, name);
+  });
+  std::erase_if(left.groups, [&](const std::string& name) {
+    return has(wishes.groups, name) || has(project.included.groups, name);
+  });
   if (!left.extras.empty())
     output.progress("leaving out the extras " + join(left.extras, ", ") + "; --extra adds one");
   if (!left.groups.empty())
@@ -95,10 +124,10 @@ SyncRequest sync_request(const Invocation& invocation, const SyncArguments& argu
   if (amendment.change) amendment.change(request.wishes);
   Strings paths;
   for (const std::string& file : request.wishes.files)
-    paths.push_back(file == "-" ? file : (folder / file).lexically_normal().string());
+    paths.push_back((folder / file).lexically_normal().string());
   request.project =
       read_project(paths, {request.wishes.extras, request.wishes.groups}, read_requirements);
-  tell_of_parts(Output(invocation), request.project.offered, request.wishes);
+  tell_of_omissions(Output(invocation), request);
   prepare(request);
   request.site = [&invocation, &arguments, with = request.wishes.with, lock = request.lock] {
     const MachineArguments& given = arguments.request.machines;

@@ -155,6 +155,11 @@ std::vector<KeptFile> Apply::edits_left_behind() const {
       files.push_back({prefix_.folder() / "gpu" / item.path,
                        real_path(earlier_->folder / item.path), "was edited"});
   }
+  for (const std::string& path :
+       wanted_.new_environment ? files_added_to(*earlier_, earlier_lock()) : Strings()) {
+    files.push_back({prefix_.folder() / path, real_path(earlier_->folder / environment_link) / path,
+                     "was not made by gpuenv"});
+  }
   for (const ExternalFile& file : external_files(prefix_.folder())) {
     if (file.state == ExternalFile::State::replaced)
       files.push_back({file.path, file.path, "was replaced, and no longer follows the prefix"});

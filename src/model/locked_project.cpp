@@ -13,12 +13,13 @@ Exclusion read_exclusion(const JsonIn& json) {
 }  // namespace
 
 LockedPackage read_locked_package(const JsonIn& json) {
-  json.allow_keys({"name", "version", "file", "sha256", "commit", "folder", "editable"});
+  json.allow_keys({"name", "version", "file", "sha256", "commit", "origin", "folder", "editable"});
   LockedPackage package{.name = package_name(read_bare_name(json["name"])),
                         .version = json.find("version") ? json["version"].release().text() : "",
                         .file = json.find("file") ? read_bare_name(json["file"]) : "",
                         .sha256 = lower(json.text("sha256")),
                         .commit = json.text("commit"),
+                        .origin = json.text("origin"),
                         .folder = json.text("folder"),
                         .editable = json.flag("editable")};
   if (package.commit.empty() && package.folder.empty()) {
@@ -51,6 +52,7 @@ JsonOut to_json(const LockedPackage& package) {
                           {"file", JsonOut::text_or_null(package.file)},
                           {"sha256", JsonOut::text_or_null(package.sha256)}})
       .set_if_any("commit", package.commit)
+      .set_if_any("origin", package.origin)
       .set_if_any("folder", package.folder)
       .set_if_any("editable", package.editable ? JsonOut(true) : JsonOut());
 }

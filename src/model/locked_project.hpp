@@ -14,6 +14,7 @@ struct LockedPackage {
   std::string file;
   std::string sha256;
   std::string commit;
+  std::string origin;  // A digest of the repository and the branch, which tells if they change.
   std::string folder;  // Relative to the project.
   bool editable = false;
 

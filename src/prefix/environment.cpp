@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "sys/checksum.hpp"
 #include "sys/staging.hpp"
 
@@ -184,6 +186,25 @@ EnvironmentState state_of_environment(const Generation& generation, const Lock& 
   return state;
 }
 
+Strings files_added_to(const Generation& generation, const Lock& lock) {
+  const auto number = environment_of(generation);
+  if (!number) return {};
+  const fs::path environment = environment_folder(generation.prefix, *number);
+  const auto recorded = read_inventory(environment);
+  if (!recorded) return {};
+  std::set<std::string> files;
+  for (const Drift& item : drift(environment, *recorded)) {
+    if (item.kind == "added" && !contains(item.path, "/__pycache__/")) files.insert(item.path);
+  }
+  const fs::path site = site_folder_in(environment, lock.python).lexically_relative(environment);
+  for (const std::string& name : list_folder(environment / site)) {
+    if (!files.contains(site / name / "RECORD")) continue;
+    for (const std::string& row : split(read_file(environment / site / name / "RECORD"), '\n'))
+      files.erase((site / row.substr(0, row.find(','))).lexically_normal());
+  }
+  return {files.begin(), files.end()};
+}
+
 void remove_unfinished_environments(const fs::path& prefix,
                                     const std::vector<Generation>& generations) {
   for (const std::uint64_t number : environment_numbers(prefix)) {
@@ -215,9 +236,10 @@ void remove_environments(const fs::path& prefix, const std::vector<Generation>& 
                        std::count_if(sweeper.kept.begin() + listed, sweeper.kept.end(), bytecode);
     // A package that was added by hand has thousands.
     sweeper.kept.resize(static_cast<size_t>(listed));
-    if (count > 0)
-      sweeper.kept.push_back(
-          {folder, folder, fmt::format("holds {} file(s) that you added or edited", count)});
+    if (count == 0) continue;
+    std::erase(sweeper.removed, folder);
+    sweeper.kept.push_back(
+        {folder, folder, fmt::format("holds {} file(s) that you added or edited", count)});
   }
   sweeper.remove_if_empty(environments_in(prefix));
 }

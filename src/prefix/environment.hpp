@@ -62,6 +62,9 @@ struct EnvironmentState {
 EnvironmentState state_of_environment(const Generation& generation, const Lock& lock,
                                       bool deep = false);
 
+// The files that neither the sync nor a later installer made, by their paths in the environment.
+Strings files_added_to(const Generation& generation, const Lock& lock);
+
 // Deletes the environments that a killed command was building.
 void remove_unfinished_environments(const fs::path& prefix,
                                     const std::vector<Generation>& generations);

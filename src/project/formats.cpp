@@ -7,6 +7,34 @@
 #include "fetch/url.hpp"
 
 namespace gpuenv {
+namespace {
+
+// setup.py is a program, so only a range that it gives as plain text is seen.
+void read_python_requires(const ProjectText& file, Project& project) {
+  constexpr std::string_view key = "python_requires";
+  for (const char* name : {"setup.py", "setup.cfg"}) {
+    const auto setup = file.sibling(name);
+    for (const std::string& line : split(setup ? setup->text : "", '\n')) {
+      const size_t start = line.find(key);
+      if (start == std::string::npos || line.find('#') < start) continue;
+      std::string value(trim(std::string_view(line).substr(start + key.size())));
+      if (!value.starts_with('=')) continue;
+      value = std::string(trim(std::string_view(value).substr(1)));
+      if (value.starts_with('"') || value.starts_with('\''))
+        value = value.substr(1, value.find(value.front(), 1) - 1);
+      if (value.find_first_of("<>=!~") != 0 ||
+          value.find_first_not_of("<>=!~0123456789.*, ") != std::string::npos)
+        continue;
+      try {
+        project.wanted.python.narrow(VersionRange(value, VersionRange::Short::padded));
+      } catch (const Error&) {
+        continue;  // The program puts the range together, or its build will refuse it.
+      }
+    }
+  }
+}
+
+}  // namespace
 
 ProjectText open_project_text(const std::string& path, const Selection& selection,
                               const ReadFile& read) {
@@ -37,6 +65,7 @@ JsonIn ProjectText::toml() const {
 void add_unbuilt_package(const ProjectText& file, Project& project) {
   const Strings& extras = file.selection.extras;
   for (const std::string& extra : extras) add_once(project.offered.extras, extra);
+  read_python_requires(file, project);
   project.unknown_dependencies.push_back(file.path);
   project.wanted.lines.push_back(
       {.text = file_url(file.beside(".")) + (extras.empty() ? "" : "[" + join(extras, ",") + "]"),

@@ -16,6 +16,10 @@ void add_hash(Strings& hashes, const std::string& text) {
 
 bool may_hold(const std::string& marker) { return evaluate_marker(marker, {"x86_64"}) != false; }
 
+std::string any_marker(const Strings& markers) {
+  return markers.empty() ? "" : "(" + join(markers, ") or (") + ")";
+}
+
 // Puts a comparison that is always true or always false in the place of one that names a choice.
 void settle(std::string& marker, const std::string& comparison, bool truth) {
   for (const char* quote : {"'", "\""}) {
@@ -35,6 +39,39 @@ void add_other_indexes(std::vector<PipIndex> indexes, Project& project) {
     if (index.url != usual->first || contains(index.url, "/whl"))
       project.wanted.indexes.push_back(std::move(index));
   }
+}
+
+// The versions that a lock has of each name. One from a folder may have none.
+using LockedVersions = std::multimap<std::string, std::string>;
+
+// A dependency with a condition may rightly be missing.
+bool lacks(const LockedVersions& locked, const Dependency& dependency) {
+  if (!dependency.marker.empty() || !dependency.url.empty()) return false;
+  const auto [first, last] = locked.equal_range(dependency.name);
+  return std::none_of(first, last, [&](const auto& entry) {
+    const auto version = Version::parse_pep440(entry.second);
+    return !version ||
+           VersionRange(dependency.specifier, VersionRange::Short::padded).accepts(*version);
+  });
+}
+
+// Warns if the lock is not for what the project's pyproject.toml asks now.
+void check_freshness(const std::vector<PipLine>& asked, const LockedVersions& locked,
+                     Strings differences, const std::string& path, const char* command,
+                     Project& project) {
+  for (const PipLine& line : asked) {
+    try {
+      if (line.role == PipLine::Role::wanted && line.place.ends_with("pyproject.toml") &&
+          lacks(locked, parse_pip_dependency(line.text)))
+        differences.push_back("lacks " + line.text);
+    } catch (const Error& error) {
+      throw error.within(line.place);
+    }
+  }
+  if (differences.empty()) return;
+  project.warnings.push_back(
+      {"stale_lock", fmt::format("{} is older than pyproject.toml: it {}; write it afresh with: {}",
+                                 path, enumerate(differences), command)});
 }
 
 // A lock holds a graph for every system and every extra. This walks it from the project.
@@ -62,9 +99,33 @@ class UvLockReader {
     std::vector<PipIndex> indexes;
     for (const auto& [index, markers] : reached_) add_locked(packages_[index], markers, indexes);
     add_other_indexes(indexes, project_);
+    compare_with_pyproject();
   }
 
  private:
+  void compare_with_pyproject() {
+    const auto pyproject = file_.sibling("pyproject.toml");
+    if (!pyproject || !table_at(pyproject->toml(), "project.dependencies")) return;
+    Project declared;
+    read_pyproject(*pyproject, declared);
+    project_.included = declared.included;
+    LockedVersions versions;
+    for (const auto& [index, markers] : reached_)
+      versions.emplace(packages_[index].text("name"), packages_[index].text("version"));
+    for (const PipLine& line : declared.wanted.lines) {
+      if (line.role != PipLine::Role::override) continue;
+      versions.emplace(leading_name(line.text), "");
+      project_.wanted.lines.push_back(line);
+    }
+    Strings differences;
+    for (const std::string& name : unconditional_) {
+      if (!has(declared.wanted.lines, name,
+               [](const PipLine& line) { return leading_name(line.text); }))
+        differences.push_back("still has " + name);
+    }
+    check_freshness(declared.wanted.lines, versions, differences, file_.path, "uv lock", project_);
+  }
+
   std::vector<JsonIn> root_edges() {
     const auto root = std::ranges::find_if(packages_, [](const JsonIn& package) {
       return package["source"].text("editable") == "." || package["source"].text("virtual") == ".";
@@ -89,8 +150,7 @@ class UvLockReader {
   }
 
   // Where extras or groups exclude each other, a marker names the choice.
-  [[nodiscard]] std::string marker_of(const JsonIn& edge) const {
-    std::string marker = edge.text("marker");
+  [[nodiscard]] std::string settled(std::string marker) const {
     for (const auto& [kind, names] : {std::pair("extra", &file_.selection.extras),
                                       std::pair("group", &file_.selection.groups)}) {
       for (const std::string& name : *names) {
@@ -115,7 +175,7 @@ class UvLockReader {
   }
 
   void follow(const JsonIn& edge, bool from_root) {
-    const std::string marker = marker_of(edge);
+    const std::string marker = settled(edge.text("marker"));
     if (!may_hold(marker) || edge["name"].text() == root_name_) return;
     const size_t index = target_of(edge);
     const JsonIn& package = packages_[index];
@@ -123,6 +183,7 @@ class UvLockReader {
       const Dependency wanted{
           .name = edge.text("name"), .extras = edge.texts("extra"), .marker = marker};
       project_.wanted.lines.push_back({to_text(wanted), file_.path});
+      if (marker.empty()) add_once(unconditional_, wanted.name);
     }
     if (!reached_.contains(index))
       std::ranges::copy(package.items("dependencies"), std::back_inserter(pending_));
@@ -153,8 +214,13 @@ class UvLockReader {
           {"not_a_package", fmt::format("{} has nothing to install", package.text("name"))});
     }
     Dependency locked{.name = package.text("name"), .url = source.text("url")};
-    if (!markers.contains(""))
-      locked.marker = "(" + join({markers.begin(), markers.end()}, ") or (") + ")";
+    if (!markers.contains("")) locked.marker = any_marker({markers.begin(), markers.end()});
+    // Of a name with several versions, each says where it holds, and the edges to it may not.
+    Strings forks;
+    for (const std::string& marker : package.texts("resolution-markers")) {
+      if (std::string own = settled(marker); may_hold(own)) forks.push_back(std::move(own));
+    }
+    locked.marker = both_markers(locked.marker, any_marker(forks));
     if (package.find("version")) locked.specifier = "==" + package.text("version");
     if (source.find("git")) locked.url = pinned_repository(source.text("git"));
     const std::string path =
@@ -177,6 +243,7 @@ class UvLockReader {
   std::vector<JsonIn> packages_;
   std::multimap<std::string, size_t> by_name_;
   std::string root_name_;
+  Strings unconditional_;  // What the project itself asks for on every system.
   std::vector<JsonIn> pending_;
   std::map<size_t, std::set<std::string>>
       reached_;  // With the markers of the edges that lead there.
@@ -262,6 +329,10 @@ void read_poetry_lock(const ProjectText& file, Project& project) {
   const JsonIn document = file.toml();
   const auto pyproject = file.sibling("pyproject.toml");
   if (pyproject) read_pyproject(*pyproject, project);
+  LockedVersions versions;
+  for (const JsonIn& package : document.items("package"))
+    versions.emplace(package_name(package["name"].text()), package["version"].text());
+  check_freshness(project.wanted.lines, versions, {}, file.path, "poetry lock", project);
   for (const JsonIn& package : document.items("package")) {
     const Strings groups = package.find("groups")     ? package.texts("groups")
                            : package.find("category") ? Strings{package.text("category")}

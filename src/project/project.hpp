@@ -19,6 +19,7 @@ struct Project {
   PipFiles wanted;
   Strings conda_only;  // Packages of conda's that PyPI has no twin of.
   Selection offered;   // The optional parts that it has.
+  Selection included;  // Those that are taken, also by way of another.
   // The folder of the project's own package, if that is to be installed beside what it asks for.
   fs::path own_package;
   std::string own_name;

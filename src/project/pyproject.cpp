@@ -43,6 +43,8 @@ class PyprojectReader {
     if (poetry) read_poetry(file_, *poetry, listed, project_);
     read_optional_parts();
     if (listed) add_all((*table)["dependencies"]);
+    for (const std::string& name : taken_extras_) add_once(project_.included.extras, name);
+    for (const std::string& name : taken_groups_) add_once(project_.included.groups, name);
     read_uv_settings();
     const bool dynamic = table ? has(table->texts("dynamic"), "dependencies") : groups_.empty();
     if (dynamic && !poetry && !read_dynamic("dependencies")) {

@@ -170,6 +170,7 @@ class FileReader {
       files_.indexes.push_back(*main_index_);
     }
     files_.indexes.insert(files_.indexes.end(), links_.begin(), links_.end());
+    if (no_index_) files_.options.emplace_back("--no-index");
     files_.has_default_index = !no_index_ && !main_index_;
     return std::move(files_);
   }

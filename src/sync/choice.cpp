@@ -156,6 +156,11 @@ void PackageChooser::add_line(UvQuestion& question, const PipLine& line,
       return;
     }
   }
+  // A lock that lists every package stands as it is, also where its maker overrode a dependency.
+  if (framework == nullptr && has(project_.locks, line.place) &&
+      dependency.specifier.starts_with("==") && dependency.url.empty() &&
+      !has(wanted_.lines, "gpuenv add", &PipLine::place))
+    question.overrides.push_back(line.text);
   question.requirements.push_back((line.editable ? "-e " : "") + line.text);
 }
 
@@ -343,6 +348,8 @@ Chosen PackageChooser::choose(const Interpreter& python, const Version& series) 
       chosen.packages = std::move(answer.packages);
       chosen.builds = builds_of(plan.lock);
       chosen.warnings = relaxed_;
+      for (const std::string& text : answer.unknown_extras)
+        chosen.warnings.push_back({"unknown_extra", text});
       for (const Remark& warning : plan.warnings) {
         if (!has(Strings{"nearest_version", "moved_version", "unknown_release"}, warning.code))
           chosen.warnings.push_back(warning);

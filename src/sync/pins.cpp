@@ -96,7 +96,8 @@ std::string uv_settings_text(const Pins& pins) {
       sources += fmt::format("{} = {{ url = {} }}\n", dependency.name, toml_text(dependency.url));
   }
   return fmt::format(
-      "# The project's own dependencies must name {}.\n[tool.uv]\nconstraint-dependencies = "
+      "# The project's own dependencies must name {}.\n# Merge these with any tables of the same "
+      "names that its file has.\n[tool.uv]\nconstraint-dependencies = "
       "[{}]\n{}{}{}",
       enumerate(named), join(constraints, ", "),
       links.empty() ? "" : "find-links = [" + join(links, ", ") + "]\n",

@@ -4,6 +4,7 @@
 
 #include "fetch/toml.hpp"
 #include "fetch/url.hpp"
+#include "sys/sha256.hpp"
 
 namespace gpuenv {
 namespace {
@@ -54,8 +55,10 @@ std::string source_of(const Resolved& next, const fs::path& project) {
                        toml_text(fs::weakly_canonical(project / package.folder)), package.editable);
   }
   if (!package.commit.empty()) {
-    return fmt::format("vcs = {{ type = \"git\", url = {}, commit-id = {}{} }}",
-                       toml_text(next.repository), toml_text(package.commit), subfolder);
+    return fmt::format(
+        "vcs = {{ type = \"git\", url = {}, commit-id = {}{}{} }}", toml_text(next.repository),
+        toml_text(package.commit), subfolder,
+        next.revision.empty() ? "" : ", requested-revision = " + toml_text(next.revision));
   }
   PackageFile file = *std::ranges::find(next.files, package.file, &PackageFile::name);
   file.sha256 = package.sha256;
@@ -84,6 +87,8 @@ std::vector<Resolved> read_answer(const std::string& text, const fs::path& base,
     } else if (const auto vcs = row.find("vcs")) {
       next.repository = vcs->find("url") ? vcs->text("url") : file_url(base / vcs->text("path"));
       next.package.commit = (*vcs)["commit-id"].text();
+      next.revision = vcs->text("requested-revision");
+      next.package.origin = sha256_of(redact(next.repository) + "@" + next.revision).substr(0, 16);
       next.subfolder = vcs->text("subdirectory");
     } else if (const auto folder = row.find("directory")) {
       next.package.folder = real_path(base / (*folder)["path"].text()).lexically_relative(project);

@@ -32,7 +32,7 @@ std::vector<Interpreter> allowed_pythons(const SyncRequest& request, const Helpe
   const VersionRange& range = request.project.wanted.python;
   Versions allowed = pythons_within(range);
   const Version wished = wished_series(request, helpers);
-  if (wished.known() && !has(allowed, wished)) {
+  if (wished.known() && !has(allowed, wished) && has(pythons_within({}), wished)) {
     throw Error(Exit::no_plan, "wrong_python",
                 fmt::format("Python {} was named, but the project asks for python{}", wished.text(),
                             range.text()),
@@ -47,7 +47,9 @@ std::vector<Interpreter> allowed_pythons(const SyncRequest& request, const Helpe
         Exit::no_plan, "no_python",
         fmt::format("python{} is asked for, and sync can get only Python 3.6 to 3.14",
                     wished.known() ? "==" + wished.text() : range.text()),
-        {"change the project to a Python in that range, or name an interpreter with --python"});
+        {request.python.empty()
+             ? "change the project to a Python in that range, or name an interpreter with --python"
+             : "name a version in that range, or an interpreter's path"});
   }
   return pythons;
 }

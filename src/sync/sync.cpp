@@ -112,7 +112,13 @@ class Synchronizer {
   [[nodiscard]] bool serves(const Lock& lock) const {
     const bool has_folders = std::ranges::any_of(
         lock.packages, [](const LockedPackage& next) { return !next.folder.empty(); });
-    return current_ && environment_of(*current_) &&
+    // Nothing tells whether a folder's code has changed since its package was built.
+    const bool to_rebuild =
+        request_.update && std::ranges::any_of(lock.packages, [&](const LockedPackage& next) {
+          return !next.folder.empty() && !next.editable &&
+                 (request_.update->empty() || has(*request_.update, next.name));
+        });
+    return !to_rebuild && current_ && environment_of(*current_) &&
            installed_.python.head(2) == lock.python.head(2) &&
            installed_.packages == lock.packages && state_.drift.empty() && state_.added.empty() &&
            (!has_folders || installed_.project.digest == lock.project.digest);
@@ -302,7 +308,7 @@ class Synchronizer {
     for (const Remark& warning : chosen.warnings) {
       const bool about_choice =
           has(Strings{"older_release", "other_variant", "conda_only", "conda_version", "compiles",
-                      "caveat", "index_unused", "toolkit_unused"},
+                      "caveat", "index_unused", "toolkit_unused", "unknown_extra"},
               warning.code);
       if (about_choice && !has(plan.warnings, warning.message, &Remark::message))
         plan.warnings.push_back(warning);
@@ -316,7 +322,10 @@ class Synchronizer {
   Synced finish(Synced synced, bool installed) {
     synced.new_environment = !serves(synced.plan.lock);
     if (!synced.new_environment) return synced;
-    synced.dropped = state_.added;
+    for (const LockedPackage& package : state_.added) {
+      if (!has(synced.plan.lock.packages, package.name, &LockedPackage::name))
+        synced.dropped.push_back(package);
+    }
     if (!build_ || !installed) return synced;
     finish_environment(context_, venv_, prefix_, request_.folder, synced.plan.lock, python_, uv());
     synced.environment = std::move(staged_);
@@ -345,11 +354,15 @@ class Synchronizer {
 
 Synced synchronize(const EngineContext& context, const SyncRequest& request, const Prefix& prefix,
                    const Lock& installed, bool build) {
-  Synced synced = Synchronizer(context, request, prefix, installed, build).run();
   const Project& project = request.project;
+  // They may explain a refusal, so they come first.
+  for (const RequestWarning& warning : project.warnings) {
+    if (request.locked && warning.code == "stale_lock")
+      throw failure("lock_outdated", "--locked was given, but " + warning.message);
+    context.warn({warning.code, warning.message});
+  }
+  Synced synced = Synchronizer(context, request, prefix, installed, build).run();
   synced.plan.passed_over = project.conda_only;
-  for (const RequestWarning& warning : project.warnings)
-    synced.plan.warnings.push_back({warning.code, warning.message});
   if (!project.conda_only.empty()) {
     synced.plan.warnings.push_back({"conda_only",
                                     "these packages of conda's have no twin among the Python "

@@ -57,6 +57,16 @@ std::string reason_in(const ChildResult& result) {
                                  : text.substr(0, half) + " ... " + text.substr(text.size() - half);
 }
 
+Strings unknown_extras_in(const ChildResult& result) {
+  constexpr std::string_view start = "warning: The package ";
+  Strings warnings;
+  for (const std::string& line : split(result.err, '\n')) {
+    if (line.starts_with(start) && contains(line, "does not have an extra"))
+      warnings.push_back(replace_all(line.substr(start.size()), "`", ""));
+  }
+  return warnings;
+}
+
 // uv has a name for only some of the glibc releases.
 Strings platform_options(const Version& glibc) {
   if (!glibc.known() ||
@@ -163,8 +173,8 @@ ChildResult Uv::run(Strings arguments, const UvQuestion& question, bool shown) c
   return run_program(arguments, environment_for(question.indexes), 24h, {.echo = echo});
 }
 
-UvAnswer Uv::compile(const UvQuestion& question, const Interpreter& python,
-                     const Strings& options) const {
+UvAnswer Uv::compile(const UvQuestion& question, const Interpreter& python, const Strings& options,
+                     std::vector<Resolved> preferred) const {
   const fs::path answer = scratch_.path() / "pylock.toml";
   Strings arguments{"pip",           "compile", "--python",   python.executable,
                     "--output-file", answer,    "--no-header"};
@@ -182,7 +192,6 @@ UvAnswer Uv::compile(const UvQuestion& question, const Interpreter& python,
   if (!question.overrides.empty())
     add_file("--overrides", "overrides.txt", join(question.overrides, "\n"));
   // uv keeps to the versions of the file that it is about to replace, where it can.
-  std::vector<Resolved> preferred;
   for (const LockedPackage& package : question.preferred) {
     if (!package.file.empty())
       preferred.push_back({package, {{package.file, file_url("/" + package.file)}}});
@@ -191,7 +200,10 @@ UvAnswer Uv::compile(const UvQuestion& question, const Interpreter& python,
   arguments.insert(arguments.end(), options.begin(), options.end());
   arguments.insert(arguments.end(), source_options_.begin(), source_options_.end());
   const ChildResult result = run(arguments, question);
-  if (result.ok()) return {.packages = read_answer(read_file(answer), scratch_.path(), project_)};
+  if (result.ok()) {
+    return {.packages = read_answer(read_file(answer), scratch_.path(), project_),
+            .unknown_extras = unknown_extras_in(result)};
+  }
   if (contains(result.err, "No solution found"))
     return {UvAnswer::Outcome::conflict, {}, reason_in(result)};
   if (contains(result.err, "build backend"))
@@ -205,7 +217,18 @@ UvAnswer Uv::resolve(const UvQuestion& question, const Interpreter& python,
                      const Version& series) const {
   Strings options = platform_options(glibc_);
   if (series.known()) options.insert(options.end(), {"--python-version", series.text() + ".99"});
-  return compile(question, python, options);
+  UvAnswer answer = compile(question, python, options);
+  // A lock has no address, so only now can uv be told which commits to stay on.
+  std::vector<Resolved> commits;
+  for (const Resolved& next : answer.packages) {
+    const auto earlier =
+        std::ranges::find(question.preferred, next.package.name, &LockedPackage::name);
+    if (earlier == question.preferred.end() || earlier->origin != next.package.origin ||
+        earlier->commit == next.package.commit)
+      continue;
+    commits.emplace_back(next).package = *earlier;
+  }
+  return commits.empty() ? answer : compile(question, python, options, commits);
 }
 
 std::map<std::string, Strings> Uv::all_wheels(const UvQuestion& question,
@@ -247,6 +270,11 @@ void Uv::install(const fs::path& venv, const std::vector<Resolved>& packages,
   Strings arguments{
       "pip", "sync", list, "--allow-empty-requirements", "--python", venv / "bin/python"};
   arguments.insert(arguments.end(), source_options_.begin(), source_options_.end());
+  // uv would go on with its last build of a folder until that folder's pyproject.toml changes.
+  for (const Resolved& next : packages) {
+    if (!next.package.folder.empty() && !next.package.editable)
+      arguments.insert(arguments.end(), {"--reinstall-package", next.package.name});
+  }
   const ChildResult result = run(arguments, question, true);
   if (result.ok()) return;
   if (contains(result.err, "Hash mismatch")) {

@@ -31,6 +31,7 @@ struct Resolved {
   LockedPackage package;
   std::vector<PackageFile> files;  // The best first. `package` names one of them.
   std::string repository;
+  std::string revision;  // The branch or the tag that was asked for.
   std::string subfolder;
   bool direct = false;  // It was asked for by its address.
 };
@@ -39,7 +40,8 @@ struct UvAnswer {
   enum class Outcome : std::uint8_t { resolved, conflict, failed_build };
   Outcome outcome = Outcome::resolved;
   std::vector<Resolved> packages;
-  std::string reason;  // uv's own words, on one line.
+  std::string reason;      // uv's own words, on one line.
+  Strings unknown_extras;  // Its warnings about those.
 };
 
 class Uv {
@@ -72,7 +74,8 @@ class Uv {
   [[nodiscard]] ChildResult run(Strings arguments, const UvQuestion& question,
                                 bool shown = false) const;
   [[nodiscard]] UvAnswer compile(const UvQuestion& question, const Interpreter& python,
-                                 const Strings& options) const;
+                                 const Strings& options,
+                                 std::vector<Resolved> preferred = {}) const;
   [[nodiscard]] Environment environment_for(const std::vector<PipIndex>& indexes) const;
 
   const EngineContext& context_;

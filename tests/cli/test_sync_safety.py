@@ -110,7 +110,7 @@ def test_gc_and_remove_keep_what_the_user_added_or_edited(synced):
     (site / "mine.py").write_text("mine")
     old = site.resolve()
     synced.write("plain==2.0\n")
-    assert synced.sync()["kept"] == [str(old / "plain.py")]
+    assert synced.sync()["kept"] == [str(old / "plain.py"), str(old / "mine.py")]
     synced.python("-c", "import plain")
     synced.on_prefix("gc", "--old-generations")
     assert synced.python(*SHOW) == "2"
