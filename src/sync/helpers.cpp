@@ -14,8 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The first that writes and reads pylock.toml as gpuenv needs, of those that were tried.
-constexpr std::string_view oldest_uv = "0.9";
+// The oldest that passes the tests, of those that were tried. 0.9 gives no hash for a local wheel.
+constexpr std::string_view oldest_uv = "0.12.21";
 
 // A venv's interpreter answers for the one that it was made from.
 constexpr const char* description_script = R"(
