@@ -4,8 +4,10 @@
 set(checks -fsanitize=${GPUENV_SANITIZE} -fno-sanitize-recover=all -pthread)
 
 add_library(sanitizer_options OBJECT sanitize/options.cpp)
-target_compile_definitions(sanitizer_options PRIVATE REPORTS="${PROJECT_BINARY_DIR}/reports"
-                           $<$<STREQUAL:${GPUENV_SANITIZE},thread>:FIXED_TIME_ZONE>)
+target_compile_definitions(sanitizer_options PRIVATE REPORTS="${PROJECT_BINARY_DIR}/reports")
+if(GPUENV_SANITIZE STREQUAL thread)
+  target_compile_definitions(sanitizer_options PRIVATE FIXED_TIME_ZONE)
+endif()
 
 # Without optimisation, most of the build's time would go to reading these again and again.
 add_executable(canary sanitize/canary.cpp)
