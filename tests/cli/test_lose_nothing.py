@@ -51,6 +51,9 @@ class Story:
         if not candidates:
             return
         path = self.random.choice(candidates)
+        # A killed write leaves this hidden half of a file, which the next write replaces.
+        if path.name.endswith(".gpuenv-new~"):
+            return
         if self.random.random() < 0.5:
             edit_in_place(path, self.mark())
         else:
